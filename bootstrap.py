@@ -1,0 +1,90 @@
+"""Set up .venv beside this file, once, and run a command from it.
+
+    python3 bootstrap.py mmd-tune tune
+    python3 bootstrap.py pytest
+
+It needs only Python. Later calls use no network, unless pyproject.toml has changed.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = str(PROGRAMS / "python")
+STAMP = ENVIRONMENT / "installed"
+OLDEST_PYTHON = (3, 11)
+OLDEST_TORCH = (2, 11)
+
+
+def main(command: list[str]) -> None:
+    if sys.version_info < OLDEST_PYTHON:
+        sys.exit(f"mmd-tune needs Python 3.11 or newer, but this is {sys.version.split()[0]}")
+    # The folder is part of the stamp because an environment does not survive a move.
+    stamp = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
+    if not STAMP.exists() or STAMP.read_text() != stamp:
+        install()
+        STAMP.write_text(stamp)
+    if not command:
+        return
+    os.environ["PATH"] = f"{PROGRAMS}{os.pathsep}{os.environ.get('PATH', '')}"
+    program = shutil.which(command[0]) or sys.exit(f"there is no program {command[0]!r}")
+    if os.name == "nt":
+        sys.exit(subprocess.call([program, *command[1:]]))
+    os.execv(program, command)
+
+
+def install() -> None:
+    say(f"Installing into {ENVIRONMENT} ...")
+    venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    # Linux is the one system whose default torch is a CUDA build, of several gigabytes.
+    needs_torch = not succeeds("-c", "import torch", quiet=True)
+    if needs_torch and sys.platform == "linux" and not has_gpu() and not install_cpu_torch():
+        say("No CPU build of torch is on offer here, so the default build follows.")
+    if not succeeds("-m", "pip", "install", "--quiet", "--editable", f"{ROOT}[dev]"):
+        sys.exit("The installation failed; pip gives the cause above.")
+
+
+def has_gpu() -> bool:
+    if not shutil.which("nvidia-smi"):
+        return False
+    return "GPU 0" in subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
+
+
+def install_cpu_torch() -> bool:
+    """From pip's own sources if they have one, and else from PyTorch's, which uv knows."""
+    index = [PYTHON, "-m", "pip", "index", "versions", "torch"]
+    version = newest_cpu_build(subprocess.run(index, capture_output=True, text=True).stdout)
+    if version and succeeds("-m", "pip", "install", "--quiet", f"torch=={version}"):
+        return True
+    torch = "torch>={}.{}".format(*OLDEST_TORCH)
+    return succeeds("-m", "pip", "install", "--quiet", "uv") and succeeds(
+        "-m", "uv", "pip", "install", "--python", PYTHON, "--torch-backend", "cpu", torch
+    )
+
+
+def newest_cpu_build(listing: str) -> str | None:
+    builds = [tuple(map(int, b)) for b in re.findall(r"(\d+)\.(\d+)\.(\d+)\+cpu\b", listing)]
+    newest = max(builds, default=())
+    return "{}.{}.{}+cpu".format(*newest) if newest >= OLDEST_TORCH else None
+
+
+def succeeds(*arguments: str, quiet: bool = False) -> bool:
+    """Run the environment's Python, leaving standard output to the user's command."""
+    output = subprocess.DEVNULL if quiet else sys.stderr
+    return subprocess.call([PYTHON, *arguments], stdout=output, stderr=output) == 0
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
