@@ -1,0 +1,49 @@
+"""Where to compute, and in what precision."""
+
+import functools
+import time
+
+import torch
+
+BFLOAT16_GAIN = 1.5  # The speed-up of a bare matmul that pays for the casts around it.
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """`auto` (CUDA when there is one), `cpu`, `cuda` or `cuda:N`."""
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if name == "auto":
+        name = "cuda" if gpus else "cpu"
+    usable = ["cpu"] + ["cuda"] * bool(gpus) + [f"cuda:{index}" for index in range(gpus)]
+    if name in usable:
+        return torch.device(name)
+    cause = "is not a known device"
+    if name.startswith("cuda"):
+        cause = f"needs a GPU, but torch {torch.__version__} finds {gpus or 'none'}"
+    raise ValueError(f"{name!r} {cause}; choose from auto, {', '.join(usable)}")
+
+
+@functools.cache
+def probe_precision(device: torch.device) -> torch.dtype:
+    """bfloat16 where its matmuls are clearly faster. On many processors they are slower."""
+    if device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.float32
+    gain = _matmul_seconds(device, torch.float32) / _matmul_seconds(device, torch.bfloat16)
+    return torch.bfloat16 if gain > BFLOAT16_GAIN else torch.float32
+
+
+def clock(device: torch.device) -> float:
+    """The time, once the device has done all that it was given."""
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+    return time.perf_counter()
+
+
+def _matmul_seconds(device: torch.device, dtype: torch.dtype) -> float:
+    side = 1024 if device.type == "cuda" else 512
+    matrix = torch.full((side, side), 0.5, device=device, dtype=dtype)
+    times: list[float] = []
+    while len(times) < 2 or (len(times) < 20 and sum(times) < 0.1):
+        start = clock(device)
+        torch.nn.functional.linear(matrix, matrix)
+        times.append(clock(device) - start)
+    return min(times)

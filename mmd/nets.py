@@ -1,0 +1,76 @@
+"""The multi-layer perceptrons that generators, encoders and decoders are made of."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "sigmoid": nn.Sigmoid,
+    "relu": nn.ReLU,
+    "silu": nn.SiLU,
+}
+
+
+class MLP(nn.Module):
+    """Linear layers of these sizes, from input to output, with an activation between them."""
+
+    def __init__(self, sizes: Sequence[int], activation: str) -> None:
+        super().__init__()
+        *hidden, self.output = [nn.Linear(*pair) for pair in pairwise(sizes)]
+        self.hidden = nn.ModuleList(hidden)
+        self.activation = ACTIVATIONS[activation]()
+        if activation == "sigmoid":
+            # The sigmoid's slope is 1/4, so smaller weights let no noise through three layers.
+            for layer in hidden:
+                nn.init.xavier_uniform_(layer.weight, gain=4)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        for layer in self.hidden:
+            inputs = self.activation(layer(inputs))
+        outputs: Tensor = self.output(inputs)
+        return outputs.to(self.output.weight.dtype)  # Back from bfloat16, under autocast.
+
+
+class BoundedMLP(MLP):
+    """An MLP whose sigmoid outputs span each column's range, so a constant stays constant."""
+
+    low: Tensor
+    high: Tensor
+
+    def __init__(self, sizes: Sequence[int], activation: str) -> None:
+        super().__init__(sizes, activation)
+        self.register_buffer("low", torch.zeros(sizes[-1]))
+        self.register_buffer("high", torch.ones(sizes[-1]))
+
+    @torch.no_grad()
+    def start_from(self, low: Tensor, mean: Tensor, high: Tensor) -> None:
+        """Take the data's ranges, and begin near its mean."""
+        self.low.copy_(low)
+        self.high.copy_(high)
+        self.output.bias.copy_(((mean - low) / (high - low)).nan_to_num(0.5).logit(eps=0.01))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.lerp(self.low, self.high, super().forward(inputs).sigmoid())
+
+
+class ResidualMLP(MLP):
+    """Noise plus a correction that starts small: standardised codes are nearly normal already."""
+
+    def __init__(self, sizes: Sequence[int], activation: str) -> None:
+        super().__init__(sizes, activation)
+        with torch.no_grad():
+            self.output.weight.mul_(0.1)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return inputs + super().forward(inputs)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed what is drawn on the CPU inside, and leave the caller's random state as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield

@@ -1,0 +1,122 @@
+"""A recipe says what trains and how. The named ones are the starting points of a search."""
+
+import math
+from dataclasses import dataclass
+
+from mmd.kernels import KERNELS, Energy, Kernel, Mixture
+from mmd.nets import ACTIVATIONS
+
+MAX_SIZE = 16_384  # Of a layer or a batch.
+CODE_DIMENSIONS = 32  # Above this, kernels on raw data see too little, and `auto` turns to codes.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    name: str
+    space: str = "data"
+    """Where samples and data are compared: `data`, or an autoencoder's `code`."""
+
+    kernel: str = "rbf"
+    bandwidth: float
+    """As a multiple of the median distance in that space."""
+    energy_weight: float = 0.0
+    """Of an added energy kernel, which pulls back samples that a narrow kernel loses."""
+
+    widths: tuple[int, ...]
+    activation: str
+    latent_size: int
+    """Dimensions of the noise and, where there are codes, of the codes."""
+
+    optimiser: str = "adam"
+    learning_rate: float
+    schedule: str = "anneal"
+    batch_size: int = 500
+    batches: str = "random"
+    """`random` draws every minibatch anew; `fixed` divides the data once and cycles through it."""
+    noise_period: int = 1
+    """Iterations between two draws of the noise: the paper's r."""
+
+    code_noise: float = 0.2
+    """The standard deviation of the noise on the standardised codes while the decoder learns."""
+    decoder_width: int = 512
+
+    def __post_init__(self) -> None:
+        choices = {
+            "space": ("data", "code"),
+            "kernel": KERNELS,
+            "activation": ACTIVATIONS,
+            "optimiser": ("adam", "rmsprop"),
+            "schedule": ("anneal", "constant"),
+            "batches": ("random", "fixed"),
+        }
+        for name, allowed in choices.items():
+            if (value := getattr(self, name)) not in allowed:
+                raise ValueError(f"{name} must be one of {', '.join(allowed)}, got {value!r}")
+        limits: dict[str, tuple[float, float]] = {
+            "bandwidth": (1e-4, 1e4),
+            "energy_weight": (0, 1e4),
+            "latent_size": (1, MAX_SIZE),
+            "learning_rate": (1e-12, 1e12),
+            "batch_size": (2, MAX_SIZE),
+            "noise_period": (1, math.inf),
+            "code_noise": (0, 100),
+            "decoder_width": (2, MAX_SIZE),
+        }
+        for name, (low, high) in limits.items():
+            if not low <= (value := getattr(self, name)) <= high:
+                raise ValueError(f"{name} must lie between {low:g} and {high:g}, got {value}")
+        if not all(1 <= width <= MAX_SIZE for width in self.widths):
+            raise ValueError(f"widths must lie between 1 and {MAX_SIZE}, got {self.widths}")
+
+    def kernel_for(self, median: float) -> Kernel:
+        """The kernel in a space whose median distance is `median`."""
+        kernel = KERNELS[self.kernel](self.bandwidth * median)
+        if not self.energy_weight:
+            return kernel
+        return Mixture(((1.0, kernel), (self.energy_weight / median, Energy())))
+
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe(
+            name="paper",
+            bandwidth=0.4,
+            widths=(1000, 600, 1000),
+            activation="sigmoid",
+            latent_size=10,
+            optimiser="rmsprop",
+            learning_rate=1e-3,
+            schedule="constant",
+            batches="fixed",
+            noise_period=300,
+        ),
+        Recipe(
+            name="data",
+            bandwidth=0.25,
+            energy_weight=0.003,
+            widths=(128, 256, 256),
+            activation="relu",
+            latent_size=8,
+            learning_rate=3e-3,
+        ),
+        Recipe(
+            name="code",
+            space="code",
+            bandwidth=0.2,
+            widths=(128, 128, 128),
+            activation="silu",
+            latent_size=8,
+            learning_rate=4e-3,
+        ),
+    )
+}
+
+
+def choose_recipe(name: str, dimensions: int) -> Recipe:
+    """A recipe by name. `auto` is the one that does best on data of this many dimensions."""
+    if name == "auto":
+        name = "code" if dimensions > CODE_DIMENSIONS else "data"
+    if name not in RECIPES:
+        raise ValueError(f"unknown recipe {name!r}; choose from auto, {', '.join(RECIPES)}")
+    return RECIPES[name]

@@ -1,0 +1,57 @@
+"""The score of a set of samples, together with the side metrics that keep it honest."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from mmd.distances import as_pair, thin
+from mmd.neighbours import NEIGHBOURS, compare_neighbours, copy_rate
+from mmd.parzen import best_width, log_density
+
+SAMPLES = 10_000  # The Parzen score grows with this count, so scores compare only at one count.
+WIDTH_ROWS = 1_000
+ESTIMATE_ROWS = 2_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    log_likelihood: float
+    standard_error: float
+    sigma: float
+    precision: float
+    recall: float
+    nn_accuracy: float
+    variance_ratio: float
+    copy_rate: float
+
+
+@torch.no_grad()
+def score(samples: Tensor, *, train: Tensor, validation: Tensor, held_out: Tensor) -> Score:
+    """Score samples on `held_out`, with the Parzen window's width chosen on `validation`."""
+    samples, held_out = as_pair(samples, held_out, ("samples", "held_out"), NEIGHBOURS + 1)
+    sigma = best_width(validation[:WIDTH_ROWS], samples)
+    densities = log_density(held_out, samples, sigma)
+    precision, recall, nn_accuracy = compare_neighbours(samples, held_out)
+    return Score(
+        log_likelihood=densities.mean().item(),
+        standard_error=densities.std(correction=0).item() / math.sqrt(len(densities)),
+        sigma=sigma,
+        precision=precision,
+        recall=recall,
+        nn_accuracy=nn_accuracy,
+        variance_ratio=(_total_variance(samples) / _total_variance(held_out)).item(),
+        copy_rate=copy_rate(*as_pair(samples, train, ("samples", "train"))),
+    )
+
+
+@torch.no_grad()
+def estimate_log_likelihood(samples: Tensor, validation: Tensor) -> float:
+    """A cheaper validation score. Every model meets the same rows, which keeps their ranking."""
+    rows = thin(validation, ESTIMATE_ROWS)
+    return log_density(rows, samples, best_width(thin(rows, 250), samples)).mean().item()
+
+
+def _total_variance(points: Tensor) -> Tensor:
+    return (points - points.mean(0)).square_().mean(0).sum()

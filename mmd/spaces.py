@@ -1,0 +1,119 @@
+"""The spaces in which samples meet the data: the data's own, or an autoencoder's codes.
+
+Matching codes follows Li, Swersky and Zemel (2015). Here the codes are standardised and the
+decoder learns from noisy ones, so that it turns any point near a code into a plausible row.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from mmd.descent import DivergedError, Learner, Stream
+from mmd.distances import median_distance
+from mmd.model import Model
+from mmd.nets import MLP, BoundedMLP, seeded
+from mmd.training_set import TrainingSet
+
+ENCODER_WIDTHS = (256, 256)
+BATCH_SIZE = 256
+LEARNING_RATE = 6e-3
+WEIGHT_DECAY = 0.05
+MAX_EPOCHS = 200  # Later epochs only memorise.
+MIN_STEPS_AT_LIMIT = 2_000
+
+
+class DataSpace:
+    """The data as it is. There is nothing to learn, and the generator spans the data's ranges."""
+
+    def __init__(self, model: Model, data: TrainingSet, seed: int) -> None:
+        self.data = data
+        self.learners: dict[str, Learner] = {}
+        for net in model.children():
+            if isinstance(net, BoundedMLP):
+                net.start_from(data.low, data.mean, data.high)
+
+    def steps_for(self, iterations: int) -> int:
+        """The steps of its own learning that go with this many iterations of the MMD net."""
+        return 0
+
+    def learn(self, iterations: int, seconds: float, tick: Callable[[], None]) -> None:
+        """Take those steps."""
+
+    def targets(self) -> tuple[Tensor, float]:
+        """The points that the MMD net must match, and their median distance."""
+        return self.data.points, self.data.median
+
+
+class CodeSpace(DataSpace):
+    """An autoencoder's codes. It takes one step for each iteration, up to `MAX_EPOCHS`."""
+
+    def __init__(self, model: Model, data: TrainingSet, seed: int) -> None:
+        super().__init__(model, data, seed)
+        recipe = model.recipe
+        self.learners["autoencoder"] = self._autoencoder = Autoencoder(model, data, seed)
+        self._history: tuple[float, ...] = (
+            *(seed, recipe.latent_size, recipe.code_noise, recipe.decoder_width),
+            0,
+        )
+
+    def steps_for(self, iterations: int) -> int:
+        limit = max(MIN_STEPS_AT_LIMIT, MAX_EPOCHS * len(self.data.points) // BATCH_SIZE)
+        return min(iterations, limit)
+
+    def learn(self, iterations: int, seconds: float, tick: Callable[[], None]) -> None:
+        autoencoder, stop = self._autoencoder, self.steps_for(iterations)
+        if stop <= autoencoder.leg_start:
+            return
+        # Equal settings and equal legs give equal weights, so another trial's will do. One that
+        # was loaded or is short of time has no such known history.
+        shareable = self._history[-1] == autoencoder.steps and seconds == float("inf")
+        key = (*self._history, stop)
+        if shareable and key in self.data.autoencoders:
+            autoencoder.load(self.data.autoencoders[key])
+        else:
+            autoencoder.descend(stop, seconds, tick)
+        if shareable:
+            self._history = key
+            self.data.keep_autoencoder(key, autoencoder.state())
+
+    @torch.no_grad()
+    def targets(self) -> tuple[Tensor, float]:
+        blocks = self.data.components.split(4_096)
+        codes = _standardise(torch.cat([self._autoencoder.encoder(block) for block in blocks]))
+        try:
+            return codes, median_distance(codes)
+        except ValueError as error:
+            raise DivergedError("the autoencoder's codes collapsed or overflowed") from error
+
+
+class Autoencoder(Learner):
+    """An encoder and the model's decoder, trained by squared error through a noisy code."""
+
+    def __init__(self, model: Model, data: TrainingSet, seed: int) -> None:
+        assert model.decoder is not None
+        sizes = [data.components.shape[1], *ENCODER_WIDTHS, model.recipe.latent_size]
+        with seeded(seed + 1):
+            self.encoder = MLP(sizes, "relu")
+        self._decoder = model.decoder
+        self._code_noise = model.recipe.code_noise
+        net = nn.ModuleDict({"encoder": self.encoder, "decoder": self._decoder})
+        super().__init__(net, data, seed, learning_rate=LEARNING_RATE, weight_decay=WEIGHT_DECAY)
+
+    def backward(self) -> None:
+        data, random = self.data, self.random(Stream.AUTOENCODER, self.steps)
+        rows = torch.randint(len(data.points), (BATCH_SIZE,), generator=random, device=data.device)
+        with self.autocast:
+            codes = _standardise(self.encoder(data.components.index_select(0, rows)))
+            noise = torch.randn(codes.shape, generator=random, device=data.device)
+            decoded = self._decoder(codes.add(noise, alpha=self._code_noise))
+        # The gradient of half the squared error, in units that are the same for all data.
+        error = decoded.detach() - data.points.index_select(0, rows)
+        decoded.backward(error.div_(BATCH_SIZE * data.median**2))
+
+
+def _standardise(codes: Tensor) -> Tensor:
+    return nn.functional.batch_norm(codes, None, None, training=True)
+
+
+SPACES = {"data": DataSpace, "code": CodeSpace}

@@ -1,0 +1,167 @@
+"""Training an MMD net: Algorithm 1 of Dziugaite, Roy and Ghahramani (2015) and its variants."""
+
+import math
+import statistics
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from mmd.descent import DivergedError, Learner, Stream
+from mmd.devices import clock
+from mmd.estimators import cost_gradient, mmd2
+from mmd.model import Model
+from mmd.recipes import Recipe
+from mmd.spaces import SPACES
+from mmd.training_set import TrainingSet
+
+CURVE_GROWTH = 1.1  # Curve points are this far apart in ratio, so a million iterations leave 100.
+CURVE_GAP = 50
+PROBE_STEPS = 40
+PROBE_SECONDS = 1.0
+
+
+class Matcher(Learner):
+    """The generator, descending the MMD cost against target points."""
+
+    def __init__(self, model: Model, data: TrainingSet, seed: int) -> None:
+        self._recipe = recipe = model.recipe
+        super().__init__(
+            model.generator,
+            data,
+            seed,
+            learning_rate=recipe.learning_rate,
+            optimiser=recipe.optimiser,
+            schedule=recipe.schedule,
+        )
+        self.curve: list[tuple[int, float]] = []
+        """(iteration, unbiased MMD² of that iteration's minibatch)."""
+
+    def aim(self, targets: Tensor, median: float) -> None:
+        self._targets = targets
+        self.kernel = self._recipe.kernel_for(median)
+
+    def noise(self, step: int) -> Tensor:
+        recipe = self._recipe
+        random = self.random(Stream.NOISE, step // recipe.noise_period)
+        shape = (recipe.batch_size, recipe.latent_size)
+        return torch.randn(shape, generator=random, device=self.data.device)
+
+    def rows(self, step: int) -> Tensor:
+        """The indices of a step's minibatch."""
+        if self._recipe.batches == "fixed":
+            return self._partition[step % len(self._partition)]
+        random, shape = self.random(Stream.BATCHES, step), (self._recipe.batch_size,)
+        return torch.randint(len(self.data.points), shape, generator=random, device=random.device)
+
+    def backward(self) -> None:
+        with self.autocast:
+            samples = self.net(self.noise(self.steps))
+        batch = self._targets.index_select(0, self.rows(self.steps))
+        samples.backward(cost_gradient(samples, batch, self.kernel))
+
+        last = self.curve[-1][0] if self.curve else -CURVE_GAP
+        if self.steps >= max(last + CURVE_GAP, last * CURVE_GROWTH):
+            if not samples.isfinite().all():
+                raise DivergedError(f"the samples were no longer finite at step {self.steps:,}")
+            self.curve.append((self.steps, mmd2(samples, batch, self.kernel)))
+
+    def state(self) -> dict[str, Tensor]:
+        return super().state() | {"curve": torch.tensor(self.curve, dtype=torch.float64)}
+
+    def load(self, state: Mapping[str, Tensor]) -> None:
+        super().load(state)
+        self.curve = [(int(step), value) for step, value in state["curve"].tolist()]
+
+    @cached_property
+    def _partition(self) -> tuple[Tensor, ...]:
+        count, random = len(self.data.points), self.random(Stream.BATCHES, 0)
+        order = torch.randperm(count, generator=random, device=random.device)
+        return order.tensor_split(max(1, count // self._recipe.batch_size))
+
+
+@dataclass(frozen=True)
+class Pace:
+    """The measured seconds that one step takes, of the MMD net and of its space."""
+
+    net: float
+    space: float
+
+
+class Trainer:
+    """One model in training. `advance` it, score `model`, and `advance` it further."""
+
+    def __init__(self, data: TrainingSet, recipe: Recipe, seed: int = 0) -> None:
+        self.data = data
+        self.model = Model(recipe, data.shape, seed).to(data.device)
+        self.space = SPACES[recipe.space](self.model, data, seed)
+        self.matcher = Matcher(self.model, data, seed)
+        self._learners = {"generator": self.matcher, **self.space.learners}
+
+    @property
+    def iterations(self) -> int:
+        return self.matcher.steps
+
+    def advance(
+        self, iterations: int, seconds: float = math.inf, tick: Callable[[], None] = lambda: None
+    ) -> None:
+        """Train until `iterations` in all, or as far as `seconds` allow.
+
+        `tick` is called after every step. It may save `state()`, or raise to stop the training.
+        """
+        started, space_seconds = clock(self.data.device), math.inf
+        if seconds < math.inf:
+            space, net = self._seconds_to(iterations)
+            space_seconds = seconds * space / (space + net) if space else math.inf
+        self.space.learn(iterations, space_seconds, tick)
+        self.matcher.aim(*self.space.targets())
+        left = seconds - (clock(self.data.device) - started)
+        self.matcher.descend(iterations, max(left, 1e-3), tick)
+
+    def seconds_to(self, iterations: int) -> float:
+        """How long `advance(iterations)` should take on this machine."""
+        return sum(self._seconds_to(iterations))
+
+    def state(self) -> dict[str, Tensor]:
+        return {
+            f"{prefix}/{name}": tensor
+            for prefix, learner in self._learners.items()
+            for name, tensor in learner.state().items()
+        }
+
+    def load(self, state: Mapping[str, Tensor]) -> None:
+        for prefix, learner in self._learners.items():
+            own = {key.removeprefix(f"{prefix}/"): tensor for key, tensor in state.items()}
+            learner.load(own)
+
+    @cached_property
+    def pace(self) -> Pace:
+        """Timed on a few steps of a twin, which is then thrown away."""
+        twin = Trainer(self.data, self.model.recipe)
+        twin.matcher.aim(*twin.space.targets())
+        return Pace(
+            net=_step_seconds(twin.matcher),
+            space=sum(map(_step_seconds, twin.space.learners.values())),
+        )
+
+    def _seconds_to(self, iterations: int) -> tuple[float, float]:
+        taken = sum(learner.steps for learner in self.space.learners.values())
+        return (
+            self.pace.space * max(0, self.space.steps_for(iterations) - taken),
+            self.pace.net * max(0, iterations - self.iterations),
+        )
+
+
+def _step_seconds(learner: Learner) -> float:
+    times: list[float] = []
+
+    def tick() -> None:
+        times.append(clock(learner.data.device))
+
+    learner.descend(1)  # The first step pays for allocations.
+    tick()
+    learner.descend(PROBE_STEPS, PROBE_SECONDS, tick)
+    return statistics.median(later - earlier for earlier, later in pairwise(times))

@@ -1,0 +1,56 @@
+"""The training data on its device, with all that many trials can share."""
+
+from collections.abc import Hashable
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from mmd.devices import probe_precision
+from mmd.distances import as_points, median_distance, thin
+from mmd.nets import seeded
+
+COMPONENTS = 64
+COMPONENT_ROWS = 5_000
+AUTOENCODERS_KEPT = 16
+
+
+class TrainingSet:
+    """Data of shape (N, ...). `precision` is that of large nets' matmuls; a probe picks it."""
+
+    def __init__(
+        self,
+        data: Tensor,
+        device: torch.device | str = "cpu",
+        precision: torch.dtype | None = None,
+    ) -> None:
+        self.shape = tuple(data.shape[1:])
+        self.device = torch.device(device)
+        self.precision = precision or probe_precision(self.device)
+        self.points = as_points(data, "the data").detach().to(self.device, torch.float32)
+        self.median = median_distance(self.points)
+        self.low, self.high = self.points.amin(0), self.points.amax(0)
+        self.mean = self.points.mean(0)
+        self.autoencoders: dict[Hashable, dict[str, Tensor]] = {}
+
+    @cached_property
+    def components(self) -> Tensor:
+        """Each row's leading principal components, half whitened: the encoders' input.
+
+        A short code draws on little else, and an encoder that starts from them is smaller and
+        better conditioned than one that starts from raw columns.
+        """
+        rows = (thin(self.points, COMPONENT_ROWS) - self.mean).div_(self.median).cpu()
+        with seeded(0):
+            _, spreads, axes = torch.svd_lowrank(rows, q=min(COMPONENTS, *rows.shape), niter=3)
+        axes = (axes / spreads.clamp_min(1e-3 * spreads[0]).sqrt()).to(self.device)
+        blocks = self.points.split(COMPONENT_ROWS)
+        components = torch.cat([(block - self.mean) @ axes for block in blocks])
+        return components / components.std()
+
+    def keep_autoencoder(self, key: Hashable, state: dict[str, Tensor]) -> None:
+        """Offer an autoencoder to later trials, dropping the one unused for longest."""
+        self.autoencoders.pop(key, None)
+        self.autoencoders[key] = state
+        if len(self.autoencoders) > AUTOENCODERS_KEPT:
+            del self.autoencoders[next(iter(self.autoencoders))]
