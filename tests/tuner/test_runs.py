@@ -1,0 +1,211 @@
+import json
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import optuna
+import pytest
+import torch
+from optuna.trial import TrialState
+
+from mmd import RECIPES, Model, Trainer, TrainingSet
+from mmd.descent import DivergedError
+from studies.budgets import Budget, Wishes
+from studies.errors import RunError
+from studies.presets import PRESETS, Preset
+from tuner import coordinator, judge, summary
+from tuner.best_model import keep_if_better, read_origin
+from tuner.folder import RunFolder, replacing
+from tuner.launch import Request, launch
+from tuner.records import Record
+
+SMALL = Wishes(trials=3, iterations=18, final_iterations=60)
+
+
+def small_run(path, wishes=SMALL, **request):
+    return Record.read(launch(Request(out=path, wishes=wishes, **request)))
+
+
+def outcome(record):
+    return [(t.state, t.params, t.intermediate_values) for t in record.trials], record.full_run
+
+
+def test_stock_optuna_opens_the_study_and_agrees_with_the_summary(finished_run):
+    study = optuna.load_study(study_name=None, storage=f"sqlite:///{finished_run}/study.db")
+    result = json.loads((finished_run / "summary.json").read_text())
+    assert result["best_trial"]["number"] == study.best_trial.number
+    assert result["best_trial"]["params"] == study.best_params
+    assert result["best_trial"]["validation_log_likelihood"] == study.best_value
+    assert list(study.best_trial.intermediate_values) == [10, 30, 90]
+    assert sum(result["trials"].values()) == len(study.trials) == 8
+    assert result["trials"]["pruned"] > 0
+    assert result["recipe"] == "code"
+
+
+def test_full_run_improves_on_its_trial(finished_run):
+    record = Record.read(RunFolder(finished_run))
+    final, best = record.summary["final"], record.summary["best_trial"]
+    assert record.full_run["trial"] == final["trial"] == best["number"]
+    assert final["iterations"] == 400
+    assert final["validation_log_likelihood"] > best["validation_log_likelihood"]
+    assert best["params"].items() <= final["params"].items()
+    assert len(list((finished_run / "checkpoints").iterdir())) == 2
+
+
+@pytest.mark.parametrize("harm", ["worsens", "diverges"])
+def test_bad_full_run_leaves_the_trials_model(tmp_path, monkeypatch, harm):
+    advance = Trainer.advance
+
+    def harmful(trainer, iterations, *arguments):
+        advance(trainer, iterations, *arguments)
+        if iterations > SMALL.iterations:
+            trainer.model.decoder.output.bias.data += 9 if harm == "worsens" else torch.nan
+
+    monkeypatch.setattr(Trainer, "advance", harmful)
+    record = small_run(tmp_path)
+    final, best = record.summary["final"], record.summary["best_trial"]
+    assert final["kept_iteration"] == SMALL.iterations
+    assert final["validation_log_likelihood"] == best["validation_log_likelihood"]
+    assert ("reason" in record.full_run) == (harm == "diverges")
+
+
+def test_copying_model_is_recognised_and_never_replaces_an_honest_one(tmp_path, monkeypatch):
+    dataset = PRESETS["digits"].load(None)
+    data = TrainingSet(torch.from_numpy(dataset.train))
+    referee = judge.Judge(data, torch.from_numpy(dataset.validation))
+    trainer, folder = Trainer(data, RECIPES["code"]), RunFolder(tmp_path)
+    honest = referee.verdict(trainer.model)
+    monkeypatch.setattr(Model, "sample", lambda *_: data.points)
+    copying = referee.verdict(trainer.model)
+    assert (honest.copies, copying.copies) == (False, True)
+    assert copying.score.log_likelihood > honest.score.log_likelihood
+
+    kept = keep_if_better(folder, None, 0, trainer, copying)
+    kept = keep_if_better(folder, kept, 1, trainer, honest)
+    assert keep_if_better(folder, kept, 2, trainer, copying).trial == 1
+    assert read_origin(folder) == kept
+
+
+def test_test_set_is_scored_once_and_steers_nothing(tmp_path, monkeypatch):
+    calls, score_on_test = [], summary.score_on_test
+    monkeypatch.setattr(summary, "score_on_test", lambda *a: calls.append(1) or score_on_test(*a))
+    first = small_run(tmp_path / "first")
+    small_run(tmp_path / "first")
+    assert len(calls) == 1
+
+    dataset = PRESETS["digits"].load(None)
+    inverted = Preset(load=lambda _: replace(dataset, test=1 - dataset.test), budget=Budget())
+    monkeypatch.setitem(PRESETS, "digits", inverted)
+    second = small_run(tmp_path / "second")
+    assert outcome(first) == outcome(second)
+    scores = [run.summary["final"]["test_log_likelihood"] for run in (first, second)]
+    assert scores[0] > scores[1]
+
+
+def test_failed_trial_fails_alone_with_its_reason(tmp_path, monkeypatch):
+    advance = Trainer.advance
+
+    def fragile(trainer, *arguments):
+        if trainer.model.recipe == RECIPES["code"]:
+            raise DivergedError("it blew up")
+        advance(trainer, *arguments)
+
+    monkeypatch.setattr(Trainer, "advance", fragile)
+    record = small_run(tmp_path / "some")
+    assert record.finished
+    assert record.trials[0].state == TrialState.FAIL
+    assert record.trials[0].user_attrs["reason"] == "it blew up"
+    with pytest.raises(RunError, match="it blew up"):
+        small_run(tmp_path / "all", replace(SMALL, trials=1))
+
+
+@pytest.mark.parametrize("command", ["tune", "train"])
+def test_run_interrupted_again_and_again_ends_like_an_unbroken_one(tmp_path, monkeypatch, command):
+    wishes = SMALL if command == "tune" else Wishes(iterations=60)
+    request = Request(command=command, out=tmp_path / "broken", wishes=wishes)
+    unbroken = Record.read(launch(replace(request, out=tmp_path / "unbroken")))
+    monkeypatch.setattr(coordinator, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(coordinator, "PROGRESS_SECONDS", -1)
+    ticks = []
+
+    def interrupt(progress):
+        ticks.append(progress)
+        if len(ticks) % 23 == 0:
+            raise KeyboardInterrupt
+
+    folder = RunFolder(request.out)
+    for _ in range(20):
+        try:
+            launch(request, interrupt)
+            break
+        except KeyboardInterrupt:
+            assert Record.read(folder).state == "stopped"
+    broken = Record.read(folder)
+    assert len(ticks) > 100
+    assert outcome(broken) == outcome(unbroken)
+    assert broken.summary["final"] == unbroken.summary["final"] | {
+        "sha256": broken.summary["final"]["sha256"]
+    }
+
+
+def test_killed_run_goes_on_and_a_second_writer_is_refused(tmp_path, root, command):
+    arguments = ["tune", "--out", tmp_path, "--trials", "3", "--iterations", "200"]
+    arguments += ["--final-iterations", "300"]
+    folder = RunFolder(tmp_path)
+    with subprocess.Popen([sys.executable, root / "cli.py", *arguments]) as process:
+        try:
+            while not folder.model.exists():
+                assert process.poll() is None
+                time.sleep(0.05)
+            assert Record.read(folder).state == "running"
+            assert "another mmd-tune is running" in command(*arguments).err
+        finally:
+            process.kill()
+    assert Record.read(folder).state == "stopped"
+    assert command(*arguments).status == 0
+    assert [trial.state.is_finished() for trial in Record.read(folder).trials] == [True] * 3
+
+
+def test_raised_budgets_extend_a_moved_study(finished_run, tmp_path):
+    before = Record.read(RunFolder(finished_run))
+    moved = shutil.copytree(finished_run, tmp_path / "a ?#%20 é")
+    after = small_run(moved, Wishes(trials=9, final_iterations=500))
+    assert after.trials[:8] == before.trials
+    assert (len(after.trials), after.summary["final"]["iterations"]) == (9, 500)
+    scores = [run.summary["final"]["validation_log_likelihood"] for run in (before, after)]
+    assert scores[1] >= scores[0]
+    assert after.seconds > before.seconds
+
+
+def test_time_budget_sets_the_counts(tmp_path, monkeypatch):
+    """On a clock that each step moves by 10 ms, so that the machine's speed plays no part."""
+    now = [0.0]
+    step = torch.optim.AdamW.step
+
+    def slow_step(optimiser):
+        now[0] += 0.01
+        step(optimiser)
+
+    monkeypatch.setattr(torch.optim.AdamW, "step", slow_step)
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    record = small_run(tmp_path, Wishes(seconds=20))
+    assert record.settings.budget.trials == len(record.trials) > 1
+    assert record.summary["final"]["iterations"] > record.settings.budget.iterations
+    assert 16 < record.seconds <= 20
+
+
+def test_failed_write_leaves_the_old_file(tmp_path):
+    path = tmp_path / "file"
+    path.write_text("old")
+
+    def fail():
+        with replacing(path) as file:
+            file.write(b"new")
+            raise OSError("disk full")
+
+    with pytest.raises(OSError, match="disk full"):
+        fail()
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("file", "old")]

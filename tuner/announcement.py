@@ -1,0 +1,53 @@
+"""What a run says before it trains: its plan, and how long that should take."""
+
+import logging
+
+import torch
+
+from studies.budgets import largest
+from studies.durations import format_duration
+from studies.settings import RECIPE_NOTES
+from tuner.coordinator import Coordinator
+from tuner.search import seconds_left, trials_left
+
+LONG = 3_600
+
+log = logging.getLogger("mmd-tune")
+
+
+def announce(run: Coordinator) -> None:
+    settings, budget, costs, data = run.settings, run.budget, run.costs, run.data
+    place = f"{torch.get_num_threads()} CPU threads" if data.device.type == "cpu" else data.device
+    precision = str(data.precision).removeprefix("torch.")
+    log.info(
+        "%s: %s images, on %s in %s.", settings.source, f"{len(data.points):,}", place, precision
+    )
+    log.info("Recipe %s: %s.", settings.recipe, RECIPE_NOTES[settings.recipe])
+
+    tuning = settings.command == "tune"
+    if run.study.trials:
+        done = budget.trials - trials_left(run)
+        log.info("Going on with %s, which has %d finished trials.", run.folder.path, done)
+    search_seconds = costs.search(budget.trials, budget.iterations) if tuning else 0
+    work = seconds_left(run) if tuning else costs.trial(budget.iterations)
+    full_run = f"{budget.final_iterations:,} iterations"
+    if (left := run.expect(work)) < work:
+        # The full run starts where its trial ended, so that trial's time counts towards it.
+        available = budget.seconds - costs.closing - costs.scoring - search_seconds
+        available += costs.training(budget.iterations) if tuning else -run.spent
+        reach = largest(lambda n: costs.training(n) <= available, budget.final_iterations)
+        full_run = f"about {float(f'{reach:.2g}'):,.0f} iterations, or as many as the time allows"
+    if tuning:
+        trials = f"{budget.trials:,} trials of {budget.iterations:,} iterations"
+        log.info("Plan: %s, then the best goes on to %s.", trials, full_run)
+    else:
+        log.info("Plan: one model of %s.", full_run)
+
+    log.info("Expected time: about %s.", format_duration(left))
+    if left > LONG:
+        counts = "--trials, --iterations and --final-iterations" if tuning else "--iterations"
+        log.info(
+            "To shorten it, stop with Ctrl-C and start again in another --out with "
+            "--time-budget 10m, or with lower %s.",
+            counts,
+        )

@@ -1,0 +1,124 @@
+"""The run folder: its files, its lock, and writes that either finish or leave no trace."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import filelock
+import optuna
+import sqlalchemy
+
+from studies.errors import InputError
+from studies.settings import Settings
+
+STUDY_NAME = "mmd-tune"
+PARTIAL = ".partial"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.settings = path / "study.toml"
+        self.database = path / "study.db"
+        self.model = path / "model.safetensors"
+        self.summary = path / "summary.json"
+        self.report = path / "report.html"
+        self.examples = path / "examples.npz"
+        self.checkpoints = path / "checkpoints"
+        self._lock = path / ".lock"
+
+    def read_settings(self) -> Settings:
+        if not self.settings.is_file():
+            problem = "has no study.toml" if self.path.is_dir() else "is not a folder"
+            raise InputError(f"{self.path} {problem}; give the folder that tune or train wrote")
+        return Settings.read(self.settings)
+
+    def settings_to_continue(self) -> Settings | None:
+        """The run that is here, or None if there is room for one. Anything else is refused."""
+        if self.settings.exists():
+            return self.read_settings()
+        way_out = "give --out a new or empty folder, or a run to go on with"
+        nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
+        if not nearest.is_dir():
+            raise InputError(f"{nearest} is a file; {way_out}")
+        for entry in sorted(self.path.glob("*")):
+            if entry not in (self._lock, _partial(self.settings)):
+                raise InputError(f"{self.path} holds {entry.name} and is not a run; {way_out}")
+        return None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the folder's only writer. The system frees the lock when its holder dies."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            held = filelock.FileLock(self._lock).acquire(timeout=0.5)
+        except filelock.Timeout:
+            raise InputError(
+                f"another mmd-tune is running in {self.path}; wait for it or choose another --out"
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"{self.path} cannot be written ({error.strerror}); choose another --out"
+            ) from error
+        with held:
+            yield
+
+    def is_live(self) -> bool:
+        if not self._lock.exists():
+            return False
+        try:
+            with filelock.FileLock(self._lock, timeout=0):
+                return False
+        except OSError as error:  # A folder that is read-only to us tells nothing.
+            return isinstance(error, filelock.Timeout)
+
+    @contextmanager
+    def storage(self) -> Iterator[optuna.storages.RDBStorage]:
+        url = sqlalchemy.URL.create("sqlite", database=str(self.database.absolute()))
+        try:
+            storage = optuna.storages.RDBStorage(url.render_as_string())
+        except sqlalchemy.exc.DatabaseError as error:
+            raise InputError(
+                f"{self.database} cannot be opened ({error.orig}); restore it from a copy"
+            ) from error
+        try:
+            yield storage
+        finally:
+            storage.engine.dispose()
+
+    def read_summary(self) -> dict[str, Any] | None:
+        if not self.summary.exists():
+            return None
+        try:
+            summary: dict[str, Any] = json.loads(self.summary.read_bytes())
+        except ValueError as error:
+            raise InputError(
+                f"{self.summary} is damaged ({error}); delete it and repeat the run's command"
+            ) from error
+        return summary
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole."""
+    partial = _partial(path)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write(path: Path, content: bytes | str) -> None:
+    with replacing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+def _partial(path: Path) -> Path:
+    return path.with_name(f".{path.name}{PARTIAL}")

@@ -1,0 +1,112 @@
+"""What a run folder says about its run, whether that is finished, running or stopped."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from studies.budgets import Budget
+from studies.settings import Settings
+from tuner.folder import STUDY_NAME, RunFolder
+
+# Names of the study's attributes, which the dashboard shows.
+SECONDS = "seconds"
+FULL_RUN = "full_run"
+# Names of a trial's attributes, beside its side metrics.
+COPIES = "copies"
+REASON = "reason"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    settings: Settings
+    live: bool
+    trials: list[FrozenTrial]
+    full_run: dict[str, Any] | None
+    """The promoted `trial`, and its validation `scores` at the end of each leg."""
+    seconds: float
+    summary: dict[str, Any] | None
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> "Record":
+        settings, summary = folder.read_settings(), folder.read_summary()
+        trials: list[FrozenTrial] = []
+        attributes: dict[str, Any] = {}
+        if folder.database.exists():
+            with folder.storage() as storage:
+                if STUDY_NAME in optuna.get_all_study_names(storage):
+                    study = optuna.load_study(study_name=STUDY_NAME, storage=storage)
+                    trials, attributes = study.get_trials(deepcopy=False), study.user_attrs
+        return cls(
+            settings=settings,
+            live=folder.is_live(),
+            trials=trials,
+            full_run=attributes.get(FULL_RUN),
+            seconds=attributes.get(SECONDS, 0.0),
+            summary=summary,
+        )
+
+    @property
+    def finished(self) -> bool:
+        return is_finished(self.settings, self.summary)
+
+    @property
+    def state(self) -> str:
+        return "finished" if self.finished else "running" if self.live else "stopped"
+
+    def status(self) -> dict[str, Any]:
+        return {
+            "state": self.state,
+            **overview(self.settings, self.trials),
+            "full_run": self.full_run,
+            "final": self.summary["final"] if self.summary else None,
+            "seconds": self.seconds,
+        }
+
+
+def overview(settings: Settings, trials: list[FrozenTrial]) -> dict[str, Any]:
+    """The keys that `summary.json` and `status` share."""
+    states = {
+        "complete": TrialState.COMPLETE,
+        "pruned": TrialState.PRUNED,
+        "failed": TrialState.FAIL,
+    }
+    best = leader(trials)
+    return {
+        "source": settings.source,
+        "recipe": settings.recipe,
+        "budget": _budget_as_json(settings.budget),
+        "trials": {name: sum(t.state == state for t in trials) for name, state in states.items()},
+        "best_trial": best
+        and {
+            "number": best.number,
+            "params": best.params,
+            "validation_log_likelihood": best.value,
+            **best.user_attrs,
+        },
+    }
+
+
+def is_finished(settings: Settings, summary: dict[str, Any] | None) -> bool:
+    """A summary of a smaller budget is left from before the run was extended."""
+    return summary is not None and summary["budget"] == _budget_as_json(settings.budget)
+
+
+def merit(log_likelihood: float, copies: bool) -> tuple[bool, float]:
+    """The order of models: one that copies its training data ranks below all that do not."""
+    return not copies, log_likelihood
+
+
+def leader(trials: Iterable[FrozenTrial]) -> FrozenTrial | None:
+    """The trial to promote."""
+    return max(
+        (trial for trial in trials if trial.state == TrialState.COMPLETE),
+        key=lambda trial: merit(trial.values[0], trial.user_attrs[COPIES]),
+        default=None,
+    )
+
+
+def _budget_as_json(budget: Budget) -> dict[str, Any]:
+    return asdict(budget) | {"seconds": budget.seconds if budget.timed else None}
