@@ -1,0 +1,74 @@
+"""Results as the terminal shows them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from reports.metrics import SIDE_METRICS
+from studies.durations import format_duration
+from studies.presets import PUBLISHED
+from studies.settings import RECIPE_NOTES
+from tuner.records import REASON, Record
+
+
+def describe_run(record: Record) -> str:
+    status, settings = record.status(), record.settings
+    rows = [
+        ("run", f"{settings.source}, {record.state} after {format_duration(record.seconds)}"),
+        _recipe_row(settings.recipe),
+    ]
+    if settings.command == "tune":
+        counts = ", ".join(f"{count} {state}" for state, count in status["trials"].items())
+        rows.append(("trials", f"{counts}, of {settings.budget.trials} planned"))
+        if best := status["best_trial"]:
+            score = f"{best['validation_log_likelihood']:.1f} nats on validation"
+            rows.append(("best trial", f"number {best['number']}, {score}"))
+            rows.append(("", format_parameters(best["params"])))
+    full_run, final = record.full_run or {}, status["final"]
+    if REASON in full_run:
+        rows.append(("full run", f"stopped early: {full_run[REASON]}"))
+    if record.finished:
+        kept = f"iteration {final['kept_iteration']:,} of {final['iterations']:,}"
+        rows.append(
+            ("model", f"{kept}, {final['validation_log_likelihood']:.1f} nats on validation")
+        )
+        rows += _score_rows(final["test_log_likelihood"], final)
+        if final["copies"]:
+            rows.append(("warning", "every model that was scored copies its training data"))
+        if published := PUBLISHED.get(settings.fingerprint):
+            scores = ", ".join(f"{entry.log_likelihood:g} ({entry.source})" for entry in published)
+            rows.append(("published", scores))
+    elif full_run.get("scores"):
+        leg = full_run["scores"][-1]
+        score = f"{leg['log_likelihood']:.1f} nats on validation"
+        rows.append(("full run", f"iteration {leg['iterations']:,}, {score}"))
+    if record.state == "stopped":
+        rows.append(("to go on", "repeat the command that started it"))
+    return _table(rows)
+
+
+def describe_score(score: Mapping[str, Any]) -> str:
+    recipe = [_recipe_row(score["recipe"])] if "recipe" in score else []
+    return _table(recipe + _score_rows(score["log_likelihood"], score))
+
+
+def format_parameters(parameters: Mapping[str, Any]) -> str:
+    return " ".join(f"{name}={format_value(value)}" for name, value in parameters.items())
+
+
+def format_value(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _recipe_row(recipe: str) -> tuple[str, str]:
+    return "recipe", f"{recipe}: {RECIPE_NOTES[recipe]}"
+
+
+def _score_rows(log_likelihood: float, score: Mapping[str, Any]) -> list[tuple[str, str]]:
+    return [
+        ("test score", f"{log_likelihood:.1f} ± {score['standard_error']:.1f} nats"),
+        *((metric.name, f"{score[metric.key]:.3f}  ({metric.meaning})") for metric in SIDE_METRICS),
+    ]
+
+
+def _table(rows: list[tuple[str, str]]) -> str:
+    return "\n".join(f"{label:<16}{text}" for label, text in rows)
