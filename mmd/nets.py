@@ -22,10 +22,12 @@ class MLP(nn.Module):
         *hidden, self.output = [nn.Linear(*pair) for pair in pairwise(sizes)]
         self.hidden = nn.ModuleList(hidden)
         self.activation = ACTIVATIONS[activation]()
-        if activation == "sigmoid":
-            # The sigmoid's slope is 1/4, so smaller weights let no noise through three layers.
-            for layer in hidden:
-                nn.init.xavier_uniform_(layer.weight, gain=4)
+        # Torch's default weights are smaller, and let little noise through three layers.
+        for layer in hidden:
+            if activation == "sigmoid":
+                nn.init.xavier_uniform_(layer.weight, gain=4)  # The sigmoid's slope is 1/4.
+            else:
+                nn.init.kaiming_normal_(layer.weight)
 
     def forward(self, inputs: Tensor) -> Tensor:
         for layer in self.hidden:

@@ -81,7 +81,7 @@ RECIPES = {
     for recipe in (
         Recipe(
             name="paper",
-            bandwidth=0.4,
+            bandwidth=0.5,
             widths=(1000, 600, 1000),
             activation="sigmoid",
             latent_size=10,
@@ -93,12 +93,13 @@ RECIPES = {
         ),
         Recipe(
             name="data",
-            bandwidth=0.25,
-            energy_weight=0.003,
-            widths=(128, 256, 256),
+            kernel="laplacian",
+            bandwidth=0.4,
+            widths=(256, 256, 256),
             activation="relu",
-            latent_size=8,
-            learning_rate=3e-3,
+            latent_size=10,
+            learning_rate=1e-2,
+            batch_size=256,
         ),
         Recipe(
             name="code",

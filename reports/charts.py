@@ -34,6 +34,7 @@ def against_published(
         text=[f"<b>{row[0]:.0f}</b>  {row[2]}" for row in rows],
         textposition="auto",
         insidetextanchor="start",
+        textfont_color=["#fff" if colour == ORANGE else "#111" for colour in colours],
         orientation="h",
         marker_color=colours,
         error_x={"array": errors, "color": "#444", "thickness": 1},
@@ -75,7 +76,7 @@ def training(series: Sequence[Series]) -> go.Figure:
 
 
 def _iterations() -> dict[str, Any]:
-    return {"title": "iteration", "type": "log", "minorloglabels": "complete"}
+    return {"title": "iteration", "type": "log", "dtick": "D2", "minorloglabels": "complete"}
 
 
 def _trace(series: Series, **style: Any) -> go.Scatter:

@@ -5,36 +5,37 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 
-from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import FloatDistribution, IntDistribution
 
-from mmd import Recipe
+from mmd import RECIPES, Recipe
 from studies.errors import InputError, user_input
 
 Parameters = Mapping[str, float | int | str]
+Space = dict[str, FloatDistribution | IntDistribution]
 FIXED = ("name", "space", "widths")
 
 
-def _widths(low: int, high: int) -> dict[str, BaseDistribution]:
-    return {f"width_{layer}": IntDistribution(low, high, log=True) for layer in (1, 2, 3)}
+def _widths(recipe: str, low: int, high: int) -> Space:
+    layers = range(1, len(RECIPES[recipe].widths) + 1)
+    return {f"width_{layer}": IntDistribution(low, high, log=True) for layer in layers}
 
 
-SEARCH_SPACES: dict[str, dict[str, BaseDistribution]] = {
+SEARCH_SPACES: dict[str, Space] = {
     "paper": {
         "bandwidth": FloatDistribution(0.15, 1.5, log=True),
-        **_widths(64, 1_500),
+        **_widths("paper", 64, 1_500),
         "latent_size": IntDistribution(4, 100, log=True),
-        "learning_rate": FloatDistribution(1e-4, 1e-2, log=True),
+        "learning_rate": FloatDistribution(2e-4, 2e-2, log=True),
     },
     "data": {
         "bandwidth": FloatDistribution(0.1, 1.0, log=True),
-        **_widths(64, 768),
+        **_widths("data", 64, 768),
         "latent_size": IntDistribution(3, 32, log=True),
-        "learning_rate": FloatDistribution(5e-4, 1.5e-2, log=True),
-        "energy_weight": FloatDistribution(1e-4, 1.0, log=True),
+        "learning_rate": FloatDistribution(1e-3, 4e-2, log=True),
     },
     "code": {
         "bandwidth": FloatDistribution(0.12, 0.5, log=True),
-        **_widths(48, 320),
+        **_widths("code", 48, 320),
         # These two are on a grid so that trials can share an autoencoder.
         "latent_size": IntDistribution(4, 14),
         "code_noise": FloatDistribution(0.1, 0.5, step=0.05),

@@ -165,9 +165,11 @@ def test_bad_input_exits_2_with_its_cause_and_changes_nothing(
 @pytest.mark.parametrize(
     "file", ["study.toml", "study.db", "model.safetensors", "summary.json", "examples.npz"]
 )
-def test_truncated_run_file_is_named(command, finished_run, tmp_path, file):
+@pytest.mark.parametrize("share", [0, 0.01, 0.5])
+def test_truncated_run_file_is_named(command, finished_run, tmp_path, file, share):
     run = shutil.copytree(finished_run, tmp_path / "run")
-    (run / file).write_bytes((run / file).read_bytes()[:60])
+    content = (run / file).read_bytes()
+    (run / file).write_bytes(content[: int(share * len(content))])
     result = command("report", run)
     assert result.status == 2
     assert file in result.err

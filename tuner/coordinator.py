@@ -8,6 +8,7 @@ from typing import Any
 
 import optuna
 import torch
+from optuna.distributions import IntDistribution
 
 from mmd import RECIPES, Trainer, TrainingSet
 from mmd.descent import DivergedError
@@ -91,16 +92,20 @@ class Coordinator:
 
     def next_trial(self) -> optuna.Trial:
         """The trial that a dead coordinator left running, or else a new one."""
-        for frozen in self.study.get_trials(states=[optuna.trial.TrialState.RUNNING]):
-            if frozen.distributions == self.space:
-                study_id = self._storage.get_study_id_from_name(STUDY_NAME)
-                trial_id = self._storage.get_trial_id_from_study_id_trial_number(
-                    study_id, frozen.number
-                )
-                return optuna.Trial(self.study, trial_id)
-            # It died before it had all of its parameters, so it never trained.
-            self.study.tell(frozen.number, state=optuna.trial.TrialState.FAIL)
-        return self.study.ask(self.space)
+        if running := self.study.get_trials(states=[optuna.trial.TrialState.RUNNING]):
+            study_id = self._storage.get_study_id_from_name(STUDY_NAME)
+            number = running[0].number
+            trial_id = self._storage.get_trial_id_from_study_id_trial_number(study_id, number)
+            trial = optuna.Trial(self.study, trial_id)
+        else:
+            trial = self.study.ask()
+        # This keeps the values that a trial has, and adds those that it died before getting.
+        for name, bounds in self.space.items():
+            if isinstance(bounds, IntDistribution):
+                trial.suggest_int(name, bounds.low, bounds.high, step=bounds.step, log=bounds.log)
+            else:
+                trial.suggest_float(name, bounds.low, bounds.high, step=bounds.step, log=bounds.log)
+        return trial
 
     def trainer(self, searched: Mapping[str, Any]) -> Trainer:
         """Every trial has the run's seed, so that trials differ by their parameters alone."""

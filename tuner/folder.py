@@ -75,14 +75,21 @@ class RunFolder:
         except OSError as error:  # A folder that is read-only to us tells nothing.
             return isinstance(error, filelock.Timeout)
 
+    def create_database(self) -> None:
+        """Under another name at first, so that no reader or later run meets half of its tables."""
+        if not self.database.exists():
+            partial = _partial(self.database)
+            partial.unlink(missing_ok=True)
+            optuna.storages.RDBStorage(_url(partial)).engine.dispose()
+            partial.replace(self.database)
+
     @contextmanager
     def storage(self) -> Iterator[optuna.storages.RDBStorage]:
-        url = sqlalchemy.URL.create("sqlite", database=str(self.database.absolute()))
         try:
-            storage = optuna.storages.RDBStorage(url.render_as_string())
-        except sqlalchemy.exc.DatabaseError as error:
+            storage = optuna.storages.RDBStorage(_url(self.database), skip_table_creation=True)
+        except (sqlalchemy.exc.DatabaseError, optuna.exceptions.StorageInternalError) as error:
             raise InputError(
-                f"{self.database} cannot be opened ({error.orig}); restore it from a copy"
+                f"{self.database} is damaged or cannot be opened; restore it from a copy"
             ) from error
         try:
             yield storage
@@ -122,3 +129,7 @@ def write(path: Path, content: bytes | str) -> None:
 
 def _partial(path: Path) -> Path:
     return path.with_name(f".{path.name}{PARTIAL}")
+
+
+def _url(database: Path) -> str:
+    return sqlalchemy.URL.create("sqlite", database=str(database.absolute())).render_as_string()

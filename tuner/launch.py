@@ -95,6 +95,7 @@ def launch(
         with replacing(folder.examples) as file:
             examples = thin(torch.from_numpy(dataset.train), EXAMPLES)
             np.savez_compressed(file, images=examples.numpy())
+        folder.create_database()
         with folder.storage() as storage:
             run = Coordinator(
                 folder=folder,

@@ -58,7 +58,7 @@ def _run_trial(run: Coordinator, trial: optuna.Trial, deadline: float, may_give_
     checkpoint = checkpoint_name(trial.number)
     reported = set(run.study.trials[trial.number].intermediate_values)
 
-    def end(state: TrialState, reason: str) -> None:
+    def give_up(state: TrialState, reason: str) -> None:
         trial.set_user_attr(REASON, reason)
         run.study.tell(trial, state=state)
         log.info("Trial %d %s: %s", trial.number, OUTCOMES[state], reason)
@@ -73,14 +73,18 @@ def _run_trial(run: Coordinator, trial: optuna.Trial, deadline: float, may_give_
                     continue
                 trial.report(estimate := run.estimate(trainer), rung)
                 if trial.should_prune() and may_give_up:
-                    return end(TrialState.PRUNED, f"{estimate:.1f} nats at iteration {rung:,}")
+                    run.study.tell(trial, state=TrialState.PRUNED)
+                    log.info(
+                        "Trial %d pruned: %.1f nats at iteration %d", trial.number, estimate, rung
+                    )
+                    return None
         except OutOfTimeError:
             if may_give_up:
-                return end(TrialState.PRUNED, "the search's time ran out")
+                return give_up(TrialState.PRUNED, "the search's time ran out")
         run.save(checkpoint, trainer)
         verdict = run.assess(trial.number, trainer)
     except TRAINING_FAILURES as error:
-        return end(TrialState.FAIL, str(error))
+        return give_up(TrialState.FAIL, str(error))
     if trainer.iterations not in reported:
         trial.report(verdict.score.log_likelihood, trainer.iterations)
     run.complete(trial, verdict)

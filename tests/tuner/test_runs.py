@@ -150,6 +150,18 @@ def test_run_interrupted_again_and_again_ends_like_an_unbroken_one(tmp_path, mon
     }
 
 
+def test_trial_interrupted_while_it_is_proposed_is_not_lost(tmp_path, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(optuna.Trial, "suggest_int", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            small_run(tmp_path)
+    first = small_run(tmp_path).trials[0]
+    assert (first.state, first.params["width_3"]) == (TrialState.COMPLETE, 128)
+
+
 def test_killed_run_goes_on_and_a_second_writer_is_refused(tmp_path, root, command):
     arguments = ["tune", "--out", tmp_path, "--trials", "3", "--iterations", "200"]
     arguments += ["--final-iterations", "300"]
