@@ -62,8 +62,9 @@ class Learner(ABC):
         self._schedule = schedule
         self._random = torch.Generator(data.device)
         large = sum(parameter.numel() for parameter in net.parameters()) > SMALL_NET
+        self.precision = data.precision if large else torch.float32
         self.autocast = torch.autocast(
-            data.device.type, torch.bfloat16, enabled=large and data.precision == torch.bfloat16
+            data.device.type, torch.bfloat16, enabled=self.precision == torch.bfloat16
         )
         self._optimiser = fused_optimiser(net, optimiser, weight_decay)
 

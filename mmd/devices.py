@@ -2,6 +2,7 @@
 
 import functools
 import time
+from collections.abc import Callable
 
 import torch
 
@@ -38,12 +39,17 @@ def clock(device: torch.device) -> float:
     return time.perf_counter()
 
 
+def least_seconds(device: torch.device, work: Callable[[], object]) -> float:
+    """The shortest of a few timings, which other processes disturb least."""
+    times: list[float] = []
+    while len(times) < 3 or (len(times) < 20 and sum(times) < 0.05):
+        start = clock(device)
+        work()
+        times.append(clock(device) - start)
+    return min(times)
+
+
 def _matmul_seconds(device: torch.device, dtype: torch.dtype) -> float:
     side = 1024 if device.type == "cuda" else 512
     matrix = torch.full((side, side), 0.5, device=device, dtype=dtype)
-    times: list[float] = []
-    while len(times) < 2 or (len(times) < 20 and sum(times) < 0.1):
-        start = clock(device)
-        torch.nn.functional.linear(matrix, matrix)
-        times.append(clock(device) - start)
-    return min(times)
+    return least_seconds(device, lambda: torch.nn.functional.linear(matrix, matrix))

@@ -3,10 +3,13 @@
 The expansion cancels badly far from the origin, so points are centred before it.
 """
 
+import math
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor
+
+from mmd.matmul import product
 
 BLOCK_ELEMENTS = 2**22
 MEDIAN_ROWS = 1_000
@@ -23,7 +26,7 @@ def as_points(values: Tensor, name: str, least: int = 2) -> Tensor:
     points = values.reshape(rows, -1)
     if points.dtype not in (torch.float32, torch.float64):
         points = points.float() if points.is_floating_point() else points.double()
-    if not all(extreme.isfinite() for extreme in points.detach().aminmax()):
+    if not math.isfinite(points.detach().sum()) and not points.isfinite().all():
         row, column = (~points.isfinite()).nonzero()[0].tolist()
         raise ValueError(
             f"every value must be finite, but {name} has {points[row, column].item()} in row "
@@ -49,31 +52,28 @@ def squared_norms(points: Tensor) -> Tensor:
     return norms.square_()
 
 
-def expand(
-    x: Tensor, x_norms: Tensor, y: Tensor, y_norms: Tensor, out: Tensor | None = None
-) -> Tensor:
+def expand(x: Tensor, x_norms: Tensor, y: Tensor, y_norms: Tensor) -> Tensor:
     """Squared distances between centred points. Rounding may leave some just below zero."""
-    return torch.add(x_norms[:, None], y_norms, out=out).addmm_(x, y.T, alpha=-2)
+    return product(-2 * x, y, y_norms).add_(x_norms[:, None])
 
 
 def distance_blocks(x: Tensor, y: Tensor) -> Iterator[Tensor]:
-    """Squared distances from x to all of y, some rows at a time. Each block overwrites the last."""
+    """Squared distances from x to all of y, some rows at a time."""
     if x.shape[1] <= FEW_DIMENSIONS:
         # In few dimensions, neighbours can lie closer together than float32 resolves.
         x, y = x.double(), y.double()
+    x, y = x.detach(), y.detach()
     centre = y.mean(0)
     y = y - centre
     y_norms = squared_norms(y)
-    rows = min(len(x), max(128, BLOCK_ELEMENTS // len(y)))
-    buffer = y.new_empty(rows, len(y))
-    for block in x.split(rows):
+    for block in x.split(max(128, BLOCK_ELEMENTS // len(y))):
         block = block - centre
-        yield expand(block, squared_norms(block), y, y_norms, buffer[: len(block)]).clamp_min_(0)
+        yield expand(block, squared_norms(block), y, y_norms).clamp_min_(0)
 
 
 def squared_distances(x: Tensor, y: Tensor) -> Tensor:
     """All squared distances, (len(x), len(y)). A set against itself has a zero diagonal."""
-    squared = torch.cat([block.clone() for block in distance_blocks(x, y)])
+    squared = torch.cat(list(distance_blocks(x, y)))
     return squared.fill_diagonal_(0) if x is y or torch.equal(x, y) else squared
 
 

@@ -18,9 +18,11 @@ from torch import Tensor
 
 from mmd.distances import as_pair, expand, squared_norms
 from mmd.kernels import Kernel
+from mmd.matmul import product
 
 TILE = 512  # A float64 tile of this side stays in the processor's cache.
-GRADIENT_ELEMENTS = 2**22
+GRADIENT_ELEMENTS = 2**20
+GRADIENT_ROWS = 256  # Fewer rows in a block would starve the matmuls.
 
 
 @torch.no_grad()
@@ -29,8 +31,11 @@ def mmd2(x: Tensor, y: Tensor, kernel: Kernel) -> float:
 
     Being unbiased, it is negative about half of the time when the two distributions agree.
     """
-    x, y = _centred(*as_pair(x, y, ("x", "y")))
-    return (_cost(x, y, kernel) + _mean_within(y, kernel)).item()
+    x, y = as_pair(x, y, ("x", "y"))
+    centre = y.mean(0).double()
+    x, y = x - centre, y - centre
+    within = _mean_within(x, kernel) + _mean_within(y, kernel)
+    return (within - 2 * _mean_across(x, y, kernel)).item()
 
 
 def training_cost(samples: Tensor, data: Tensor, kernel: Kernel) -> Tensor:
@@ -41,8 +46,13 @@ def training_cost(samples: Tensor, data: Tensor, kernel: Kernel) -> Tensor:
 
 
 @torch.no_grad()
-def cost_gradient(samples: Tensor, data: Tensor, kernel: Kernel) -> Tensor:
-    """∂C/∂samples, (M, D), by two matmuls. It checks nothing and never waits for the device."""
+def cost_gradient(
+    samples: Tensor, data: Tensor, kernel: Kernel, cost: Tensor | None = None
+) -> Tensor:
+    """∂C/∂samples, (M, D), by two matmuls. It checks nothing and never waits for the device.
+
+    Training needs only the gradient. If `cost` is given, C is added to it.
+    """
     m, n = len(samples), len(data)
     points = torch.cat([samples, data])
     points -= data.mean(0)
@@ -50,47 +60,48 @@ def cost_gradient(samples: Tensor, data: Tensor, kernel: Kernel) -> Tensor:
     # Distances below the expansion's rounding error are noise, and 1/√s would magnify it.
     resolution = torch.finfo(points.dtype)
     floor = norms.mean().mul_(4 * resolution.eps).add_(resolution.tiny**0.5)
-    weights = points.new_full((m + n,), -4 / (m * n))
-    weights[:m] = 4 / (m * (m - 1))
-    weighted = points * weights[:, None]
+    among, across = 4 / (m * (m - 1)), -4 / (m * n)
+    weights = points.new_full((m + n,), across)
+    weights[:m].fill_(among)
 
-    gradient = torch.empty_like(points[:m])
-    rows = max(128, GRADIENT_ELEMENTS // (m + n))
+    blocks = []
+    rows = max(GRADIENT_ROWS, GRADIENT_ELEMENTS // (m + n))
     for start in range(0, m, rows):
-        block = slice(start, min(start + rows, m))
-        slopes = kernel.slope_(expand(points[block], norms[block], points, norms).clamp_min_(floor))
-        slopes.diagonal(start).zero_()
-        torch.mul(points[block], (slopes @ weights)[:, None], out=gradient[block])
-        gradient[block].addmm_(slopes, weighted, alpha=-1)
-    return gradient
+        own = points[start : min(start + rows, m)]
+        squared = expand(own, norms[start : start + len(own)], points, norms).clamp_min_(floor)
+        if cost is not None:
+            values = kernel.profile(squared)
+            values.diagonal(start).zero_()
+            cost.add_(values[:, :m].sum(), alpha=among / 4)
+            cost.add_(values[:, m:].sum(), alpha=across / 2)
+        pulls = kernel.slope_(squared).mul_(weights)
+        # With minus its row's sum on the diagonal, one product gives -Σ w k' (y - z).
+        diagonal = pulls.diagonal(start).zero_()
+        diagonal.sub_(pulls.sum(1))
+        blocks.append(product(pulls, points.T).neg_())
+    return torch.cat(blocks) if len(blocks) > 1 else blocks[0]
 
 
 class _TrainingCost(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, samples: Tensor, data: Tensor, kernel: Kernel) -> Tensor:
-        ctx.save_for_backward(samples, data)
-        ctx.kernel = kernel
-        return _cost(*_centred(samples, data), kernel).to(samples.dtype)
+        cost = samples.new_zeros(())
+        with torch.autocast(samples.device.type, enabled=False):
+            ctx.save_for_backward(cost_gradient(samples, data, kernel, cost))
+        return cost
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
-        samples, data = ctx.saved_tensors
-        return upstream * cost_gradient(samples, data, ctx.kernel), None, None
+        return upstream * ctx.saved_tensors[0], None, None
 
 
-def _centred(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    centre = y.mean(0).double()
-    return x - centre, y - centre
-
-
-def _cost(samples: Tensor, data: Tensor, kernel: Kernel) -> Tensor:
-    data_tiles = _tiles(data)
-    across = samples.new_zeros(())
-    for rows in _tiles(samples):
-        for columns in data_tiles:
-            across += _gram(rows, columns, kernel).sum()
-    return _mean_within(samples, kernel) - 2 * across / (len(samples) * len(data))
+def _mean_across(x: Tensor, y: Tensor, kernel: Kernel) -> Tensor:
+    total, y_tiles = x.new_zeros(()), _tiles(y)
+    for rows in _tiles(x):
+        for columns in y_tiles:
+            total += _gram(rows, columns, kernel).sum()
+    return total / (len(x) * len(y))
 
 
 def _mean_within(points: Tensor, kernel: Kernel) -> Tensor:

@@ -11,6 +11,7 @@ NEIGHBOURS = 3
 ROWS_A_SIDE = 3_000
 COPY_ROWS = 1_000
 COPY_TOLERANCE = 0.01
+GROUP = 128
 
 
 def compare_neighbours(samples: Tensor, real: Tensor) -> tuple[float, float, float]:
@@ -52,7 +53,19 @@ def copy_limit(held_out: Tensor, train: Tensor) -> float:
 
 
 def _nearest(x: Tensor, y: Tensor, count: int) -> Tensor:
-    return torch.cat([block.topk(count, largest=False).values for block in distance_blocks(x, y)])
+    """Each row of x's `count` least squared distances to y, in rising order."""
+    return torch.cat([_least(block, count) for block in distance_blocks(x, y)])
+
+
+def _least(values: Tensor, count: int) -> Tensor:
+    # topk is not vectorised and amin is. The least values lie in the groups of least minimum.
+    groups = values.shape[1] // GROUP
+    if groups > count:
+        grouped = values[:, : groups * GROUP].unflatten(1, (groups, GROUP))
+        chosen = grouped.amin(2).topk(count, largest=False).indices
+        candidates = grouped.take_along_dim(chosen[:, :, None], 1).flatten(1)
+        values = torch.cat([candidates, values[:, groups * GROUP :]], 1)
+    return values.topk(count, largest=False).values
 
 
 def _share(flags: Tensor) -> float:

@@ -1,0 +1,41 @@
+"""Run benchmarks and print their tables as Markdown. Keep the machine otherwise idle."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import torch
+
+from benchmarks import commands, loss, memory, models, step
+from benchmarks.timing import Row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    tables: dict[str, Callable[[], Iterator[Row]]] = {
+        "loss": loss.rows,
+        "step": step.rows,
+        "memory": memory.rows,
+        "commands": commands.rows,
+        "models": lambda: models.rows(arguments.run, arguments.seeds, arguments.data),
+    }
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(tables)} (all)")
+    parser.add_argument("--data", type=Path, help="MNIST's folder (else downloaded)")
+    parser.add_argument("--seeds", type=int, default=3, help="of each run in models")
+    parser.add_argument(
+        "--run", action="append", metavar="WORDS", help="a command for models, in place of its own"
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(tables):
+        parser.error(f"unknown benchmarks {sorted(unknown)}; choose from {', '.join(tables)}")
+    print(f"torch {torch.__version__}, {torch.get_num_threads()} threads")
+    for name in arguments.names or tables:
+        print(f"\n## {name}\n")
+        for index, row in enumerate(tables[name]()):
+            if index == 0:
+                print("| " + " | ".join(row) + " |\n" + "|---" * len(row) + "|")
+            print("| " + " | ".join(row.values()) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
