@@ -13,14 +13,14 @@ from enum import IntEnum
 import torch
 from torch import Tensor, nn
 
+from mmd.graphs import captured_or_eager
+from mmd.optimiser import Optimiser
 from mmd.training_set import TrainingSet
 
 WARM_UP_STEPS = 100
 DECAY_SHARE = 0.7
 CHECK_PERIOD = 200
 SMALL_NET = 100_000  # Parameters. Below this the casts to bfloat16 cost more than they save.
-RMSPROP_DECAY = 0.9
-EPSILON = 1e-10
 
 
 class DivergedError(ArithmeticError):
@@ -36,7 +36,7 @@ class Stream(IntEnum):
 
 
 class Learner(ABC):
-    """A net with its optimiser. Subclasses say how one step's gradients are found.
+    """A net with its optimiser. Subclasses say what a step draws and what it descends.
 
     A step's random draws depend only on the seed and the step's number, so a learner that is
     saved and loaded at any step goes on exactly as if it had never stopped.
@@ -60,17 +60,27 @@ class Learner(ABC):
         self.leg_start = 0
         self._learning_rate = learning_rate
         self._schedule = schedule
-        self._random = torch.Generator(data.device)
+        self.random = {stream: torch.Generator(data.device) for stream in Stream}
         large = sum(parameter.numel() for parameter in net.parameters()) > SMALL_NET
         self.precision = data.precision if large else torch.float32
         self.autocast = torch.autocast(
-            data.device.type, torch.bfloat16, enabled=self.precision == torch.bfloat16
+            data.device.type,
+            torch.bfloat16,
+            enabled=self.precision == torch.bfloat16,
+            cache_enabled=False,  # CUDA graphs do not allow it.
         )
-        self._optimiser = fused_optimiser(net, optimiser, weight_decay)
+        self._optimiser = Optimiser(net, optimiser, weight_decay)
 
     @abstractmethod
-    def backward(self) -> None:
-        """Put the gradients of step number `self.steps` on the net's parameters."""
+    def prepare(self, step: int) -> None:
+        """Seed the draws of this step. Only here may one step differ from another."""
+
+    @abstractmethod
+    def forward(self) -> tuple[Tensor, Tensor]:
+        """The net's outputs for the prepared step, and the cost's gradient with respect to them."""
+
+    def observe(self) -> None:  # noqa: B027
+        """Look at step number `self.steps`, which was just taken."""
 
     def descend(
         self, stop: int, seconds: float = math.inf, tick: Callable[[], None] = lambda: None
@@ -79,6 +89,9 @@ class Learner(ABC):
         length = stop - self.leg_start
         warm_up = min(WARM_UP_STEPS, 0.05 * length)
         started, first = time.perf_counter(), self.steps
+        update = captured_or_eager(
+            self.update, self._prepare, [*self._tensors().values()], [*self.random.values()]
+        )
         while self.steps < stop:
             done = self.steps - self.leg_start
             left = min(1 - done / length, 1 - (time.perf_counter() - started) / seconds)
@@ -86,10 +99,9 @@ class Learner(ABC):
                 break
             factor = max(0, min((done + 1) / warm_up, 1, left / DECAY_SHARE))
             rate = self._learning_rate * (factor if self._schedule == "anneal" else 1)
-            self._optimiser.param_groups[0]["lr"] = rate
-            self._optimiser.zero_grad()
-            self.backward()
-            self._optimiser.step()
+            self._prepare(self.steps, rate)
+            update()
+            self.observe()
             self.steps += 1
             if self.steps % CHECK_PERIOD == 0:
                 self._check_finite()
@@ -97,9 +109,14 @@ class Learner(ABC):
         self._check_finite()
         self.leg_start = self.steps
 
-    def random(self, stream: Stream, draw: int) -> torch.Generator:
-        """The generator for draw number `draw` of a stream."""
-        return self._random.manual_seed(hash((self.seed, stream, draw)) % 2**63)
+    def update(self) -> None:
+        """The prepared step. It runs the same operations every time, and never waits."""
+        outputs, slopes = self.forward()
+        self._optimiser.step(torch.autograd.grad(outputs, self._optimiser.parameters, slopes))
+
+    def draw(self, stream: Stream, number: int) -> torch.Generator:
+        """A stream's generator, seeded for its draw of this number."""
+        return self.random[stream].manual_seed(hash((self.seed, stream, number)) % 2**63)
 
     def state(self) -> dict[str, Tensor]:
         """A copy, on the CPU, of all that training needs to go on."""
@@ -111,32 +128,13 @@ class Learner(ABC):
             tensor.copy_(state[name])
         self.leg_start, self.steps = state["position"].tolist()
 
+    def _prepare(self, step: int, learning_rate: float) -> None:
+        self._optimiser.learning_rate.fill_(learning_rate)
+        self.prepare(step)
+
     def _tensors(self) -> dict[str, Tensor]:
-        tensors = dict(self.net.state_dict())
-        for name, parameter in self.net.named_parameters():
-            moments = self._optimiser.state[parameter]
-            tensors |= {f"{name}.{key}": tensor for key, tensor in moments.items()}
-        return tensors
+        return self.net.state_dict() | self._optimiser.tensors()
 
     def _check_finite(self) -> None:
         if not torch.stack([p.detach().sum() for p in self.net.parameters()]).isfinite().all():
             raise DivergedError(f"the weights were no longer finite at step {self.steps:,}")
-
-
-def fused_optimiser(net: nn.Module, name: str, weight_decay: float = 0.0) -> torch.optim.Optimizer:
-    """Adam or RMSProp as one fused kernel, with its state ready to be saved or loaded.
-
-    Torch has no fused RMSProp. But Adam without momentum is RMSProp, apart from a bias
-    correction that vanishes when the step count starts high.
-    """
-    betas, first_step = {"adam": ((0.9, 0.99), 0.0), "rmsprop": ((0.0, RMSPROP_DECAY), 1e4)}[name]
-    optimiser = torch.optim.AdamW(
-        net.parameters(), betas=betas, eps=EPSILON, weight_decay=weight_decay, fused=True
-    )
-    for parameter in net.parameters():
-        optimiser.state[parameter] = {
-            "step": torch.tensor(first_step, device=parameter.device),
-            "exp_avg": torch.zeros_like(parameter),
-            "exp_avg_sq": torch.zeros_like(parameter),
-        }
-    return optimiser

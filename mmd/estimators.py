@@ -5,12 +5,13 @@ With samples y₁…y_M and data x₁…x_N (Dziugaite, Roy and Ghahramani, 2015
     C    = Σ_{m≠m'} k(y_m, y_m') / M(M-1)  -  2 Σ_{m,n} k(y_m, x_n) / MN
     MMD² = C  +  Σ_{n≠n'} k(x_n, x_n') / N(N-1)
 
-Writing k' for the slope of the kernel's profile, and z for samples and data stacked:
+Writing k' for the kernel's derivative by the squared distance, and z for samples and data stacked:
 
     ∂C/∂y_m = Σ_j w_j k'(|y_m - z_j|²) (y_m - z_j)
     w_j     = 4 / M(M-1) for another sample, and -4 / MN for a data point
 """
 
+import math
 from typing import Any
 
 import torch
@@ -53,33 +54,38 @@ def cost_gradient(
 
     Training needs only the gradient. If `cost` is given, C is added to it.
     """
-    m, n = len(samples), len(data)
-    points = torch.cat([samples, data])
-    points -= data.mean(0)
-    norms = squared_norms(points)
-    # Distances below the expansion's rounding error are noise, and 1/√s would magnify it.
+    (m, dimensions), n, rate = samples.shape, len(data), kernel.rate
+    # Each point gets a last coordinate of 1. Through it the first matmul adds the rows' norms, and
+    # the second sums the rows' pulls, which saves two passes over the M × (M + N) block.
+    points = samples.new_empty(m + n, dimensions + 1)
+    centred, centre = points[:, :-1], data.mean(0)
+    torch.sub(samples, centre, out=centred[:m])
+    torch.sub(data, centre, out=centred[m:])
+    points[:, -1].fill_(1)
+    norms = squared_norms(centred).mul_(rate)
+    left = points[:m] * (-2 * rate)
+    left[:, -1].copy_(norms[:m])
+    # Distances below the expansion's rounding error are noise, and 1/d would magnify it.
     resolution = torch.finfo(points.dtype)
-    floor = norms.mean().mul_(4 * resolution.eps).add_(resolution.tiny**0.5)
+    floor = norms.mean().mul_(math.copysign(4 * resolution.eps, rate)).add_(resolution.tiny**0.5)
     among, across = 4 / (m * (m - 1)), -4 / (m * n)
-    weights = points.new_full((m + n,), across)
-    weights[:m].fill_(among)
+    weighted = points * (across * rate)
+    weighted[:m].mul_(among / across)
 
     blocks = []
     rows = max(GRADIENT_ROWS, GRADIENT_ELEMENTS // (m + n))
     for start in range(0, m, rows):
-        own = points[start : min(start + rows, m)]
-        squared = expand(own, norms[start : start + len(own)], points, norms).clamp_min_(floor)
+        u = product(left[start : start + rows], points, norms)
         if cost is not None:
-            values = kernel.profile(squared)
+            values = kernel.value(u)
             values.diagonal(start).zero_()
             cost.add_(values[:, :m].sum(), alpha=among / 4)
             cost.add_(values[:, m:].sum(), alpha=across / 2)
-        pulls = kernel.slope_(squared).mul_(weights)
-        # With minus its row's sum on the diagonal, one product gives -Σ w k' (y - z).
-        diagonal = pulls.diagonal(start).zero_()
-        diagonal.sub_(pulls.sum(1))
-        blocks.append(product(pulls, points.T).neg_())
-    return torch.cat(blocks) if len(blocks) > 1 else blocks[0]
+        pulls = kernel.slope_(u, floor)
+        pulls.diagonal(start).zero_()
+        blocks.append(product(pulls, weighted.T))
+    sums = torch.cat(blocks) if len(blocks) > 1 else blocks[0]
+    return (centred[:m] * sums[:, -1:]).sub_(sums[:, :-1])
 
 
 class _TrainingCost(torch.autograd.Function):

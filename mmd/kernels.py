@@ -1,7 +1,7 @@
-"""Radial kernels, k(x, y) = profile(s) with s = |x - y|².
+"""Radial kernels, k(x, y) = f(u) with u = rate · |x - y|².
 
-A kernel is its profile and that profile's derivative. Every estimator and gradient is built
-from those two.
+A kernel is a rate, a function f and its derivative. Every estimator and gradient is built from
+those three. The rate stands apart because the matmul that finds distances applies it for free.
 """
 
 import math
@@ -18,13 +18,21 @@ LOWEST_EXPONENT = -40.0
 
 
 class Kernel(ABC):
-    @abstractmethod
-    def profile(self, squared: Tensor) -> Tensor:
-        """The kernel's value at these squared distances."""
+    @property
+    def rate(self) -> float:
+        return 1.0
 
     @abstractmethod
-    def slope_(self, squared: Tensor) -> Tensor:
-        """The profile's derivative at positive squared distances, which it may overwrite."""
+    def value(self, u: Tensor) -> Tensor:
+        """f(u)."""
+
+    @abstractmethod
+    def slope_(self, u: Tensor, floor: Tensor) -> Tensor:
+        """f'(u), which may overwrite u. Within `floor` of zero, on either side, u is rounding."""
+
+    def profile(self, squared: Tensor) -> Tensor:
+        """The kernel's value at these squared distances."""
+        return self.value(self.rate * squared)
 
 
 @dataclass(frozen=True)
@@ -39,31 +47,37 @@ class Scaled(Kernel):
 
 
 class RBF(Scaled):
-    """exp(-s / 2σ²)"""
+    """exp(-d² / 2σ²)"""
 
-    def profile(self, squared: Tensor) -> Tensor:
-        return (squared * (-0.5 / self.bandwidth**2)).clamp_min_(LOWEST_EXPONENT).exp_()
+    @property
+    def rate(self) -> float:
+        return -0.5 / self.bandwidth**2
 
-    def slope_(self, squared: Tensor) -> Tensor:
-        rate = -0.5 / self.bandwidth**2
-        return squared.mul_(rate).clamp_min_(LOWEST_EXPONENT).exp_().mul_(rate)
+    def value(self, u: Tensor) -> Tensor:
+        return u.clamp(LOWEST_EXPONENT, 0).exp_()
+
+    def slope_(self, u: Tensor, floor: Tensor) -> Tensor:
+        return u.clamp_(LOWEST_EXPONENT, 0).exp_()
 
 
 class Laplacian(Scaled):
-    """exp(-√s / σ)"""
+    """exp(-d / σ)"""
 
-    def profile(self, squared: Tensor) -> Tensor:
-        return (_root(squared) / -self.bandwidth).clamp_min_(LOWEST_EXPONENT).exp_()
+    @property
+    def rate(self) -> float:
+        return self.bandwidth**-2
 
-    def slope_(self, squared: Tensor) -> Tensor:
-        distance = squared.sqrt_()
-        value = (distance / -self.bandwidth).clamp_min_(LOWEST_EXPONENT).exp_()
-        return value.div_(distance).mul_(-0.5 / self.bandwidth)
+    def value(self, u: Tensor) -> Tensor:
+        return (-_root(u)).clamp_min_(LOWEST_EXPONENT).exp_()
+
+    def slope_(self, u: Tensor, floor: Tensor) -> Tensor:
+        root = u.clamp_min_(floor).sqrt_().neg_()
+        return root.clamp_min(LOWEST_EXPONENT).exp_().div_(root).mul_(0.5)
 
 
 @dataclass(frozen=True)
 class RationalQuadratic(Scaled):
-    """(1 + s / 2ασ²)^-α, which tends to the RBF kernel as α grows."""
+    """(1 + d² / 2ασ²)^-α, which tends to the RBF kernel as α grows."""
 
     alpha: float = 1.0
 
@@ -72,23 +86,26 @@ class RationalQuadratic(Scaled):
         if not 0 < self.alpha < math.inf:
             raise ValueError(f"alpha must be positive and finite, got {self.alpha}")
 
-    def profile(self, squared: Tensor) -> Tensor:
-        return (1 + squared / (2 * self.alpha * self.bandwidth**2)).pow(-self.alpha)
+    @property
+    def rate(self) -> float:
+        return 0.5 / (self.alpha * self.bandwidth**2)
 
-    def slope_(self, squared: Tensor) -> Tensor:
-        rate = 0.5 / self.bandwidth**2
-        return squared.mul_(rate / self.alpha).add_(1).pow_(-self.alpha - 1).mul_(-rate)
+    def value(self, u: Tensor) -> Tensor:
+        return (1 + u.clamp_min(0)).pow(-self.alpha)
+
+    def slope_(self, u: Tensor, floor: Tensor) -> Tensor:
+        return u.clamp_min_(0).add_(1).pow_(-self.alpha - 1).mul_(-self.alpha)
 
 
 @dataclass(frozen=True)
 class Energy(Kernel):
-    """-√s. Its MMD² is the energy distance; it has no bandwidth, and its pull never fades."""
+    """-d. Its MMD² is the energy distance; it has no bandwidth, and its pull never fades."""
 
-    def profile(self, squared: Tensor) -> Tensor:
-        return -_root(squared)
+    def value(self, u: Tensor) -> Tensor:
+        return -_root(u)
 
-    def slope_(self, squared: Tensor) -> Tensor:
-        return squared.rsqrt_().mul_(-0.5)
+    def slope_(self, u: Tensor, floor: Tensor) -> Tensor:
+        return u.clamp_min_(floor).rsqrt_().mul_(-0.5)
 
 
 @dataclass(frozen=True)
@@ -107,18 +124,15 @@ class Mixture(Kernel):
         """The mean of three RBF kernels, of bandwidths σ, 2σ and 4σ."""
         return cls(tuple((1 / 3, RBF(factor * bandwidth)) for factor in (1, 2, 4)))
 
-    def profile(self, squared: Tensor) -> Tensor:
-        first, *others = (weight * kernel.profile(squared) for weight, kernel in self.parts)
+    def value(self, u: Tensor) -> Tensor:
+        first, *others = (weight * kernel.profile(u) for weight, kernel in self.parts)
         return sum(others, first)
 
-    def slope_(self, squared: Tensor) -> Tensor:
-        (first_weight, first), *others = self.parts
-        slopes = [(weight, kernel.slope_(squared.clone())) for weight, kernel in others]
-        total = first.slope_(squared)
-        if first_weight != 1:
-            total.mul_(first_weight)
-        for weight, slope in slopes:
-            total.add_(slope, alpha=weight)
+    def slope_(self, u: Tensor, floor: Tensor) -> Tensor:
+        total = torch.zeros_like(u)
+        for weight, kernel in self.parts:
+            slope = kernel.slope_(kernel.rate * u, abs(kernel.rate) * floor)
+            total.add_(slope, alpha=weight * kernel.rate)
         return total
 
 

@@ -100,8 +100,11 @@ class Autoencoder(Learner):
         net = nn.ModuleDict({"encoder": self.encoder, "decoder": self._decoder})
         super().__init__(net, data, seed, learning_rate=LEARNING_RATE, weight_decay=WEIGHT_DECAY)
 
-    def backward(self) -> None:
-        data, random = self.data, self.random(Stream.AUTOENCODER, self.steps)
+    def prepare(self, step: int) -> None:
+        self.draw(Stream.AUTOENCODER, step)
+
+    def forward(self) -> tuple[Tensor, Tensor]:
+        data, random = self.data, self.random[Stream.AUTOENCODER]
         rows = torch.randint(len(data.points), (BATCH_SIZE,), generator=random, device=data.device)
         with self.autocast:
             codes = _standardise(self.encoder(data.components.index_select(0, rows)))
@@ -109,7 +112,7 @@ class Autoencoder(Learner):
             decoded = self._decoder(codes.add(noise, alpha=self._code_noise))
         # The gradient of half the squared error, in units that are the same for all data.
         error = decoded.detach() - data.points.index_select(0, rows)
-        decoded.backward(error.div_(BATCH_SIZE * data.median**2))
+        return decoded, error.div_(BATCH_SIZE * data.median**2)
 
 
 def _standardise(codes: Tensor) -> Tensor:

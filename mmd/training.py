@@ -37,6 +37,8 @@ class Matcher(Learner):
             optimiser=recipe.optimiser,
             schedule=recipe.schedule,
         )
+        self._parts = self._divide() if recipe.batches == "fixed" else None
+        self._part = torch.zeros(1, dtype=torch.long, device=data.device)
         self.curve: list[tuple[int, float]] = []
         """(iteration, unbiased MMD² of that iteration's minibatch)."""
 
@@ -44,27 +46,34 @@ class Matcher(Learner):
         self._targets = targets
         self.kernel = self._recipe.kernel_for(median)
 
-    def noise(self, step: int) -> Tensor:
-        recipe = self._recipe
-        random = self.random(Stream.NOISE, step // recipe.noise_period)
-        shape = (recipe.batch_size, recipe.latent_size)
-        return torch.randn(shape, generator=random, device=self.data.device)
+    def prepare(self, step: int) -> None:
+        self.draw(Stream.NOISE, step // self._recipe.noise_period)
+        if self._parts is None:
+            self.draw(Stream.BATCHES, step)
+        else:
+            self._part.fill_(step % len(self._parts))
 
-    def rows(self, step: int) -> Tensor:
-        """The indices of a step's minibatch."""
-        if self._recipe.batches == "fixed":
-            return self._partition[step % len(self._partition)]
-        random, shape = self.random(Stream.BATCHES, step), (self._recipe.batch_size,)
+    def noise(self) -> Tensor:
+        shape = (self._recipe.batch_size, self._recipe.latent_size)
+        return torch.randn(shape, generator=self.random[Stream.NOISE], device=self.data.device)
+
+    def rows(self) -> Tensor:
+        """The indices of the minibatch."""
+        if self._parts is not None:
+            return self._parts.index_select(0, self._part)[0]
+        random, shape = self.random[Stream.BATCHES], (self._recipe.batch_size,)
         return torch.randint(len(self.data.points), shape, generator=random, device=random.device)
 
-    def backward(self) -> None:
+    def forward(self) -> tuple[Tensor, Tensor]:
         with self.autocast:
-            samples = self.net(self.noise(self.steps))
-        batch = self._targets.index_select(0, self.rows(self.steps))
-        samples.backward(cost_gradient(samples, batch, self.kernel))
+            samples = self.net(self.noise())
+        self._latest = samples.detach(), self._targets.index_select(0, self.rows())
+        return samples, cost_gradient(*self._latest, self.kernel)
 
+    def observe(self) -> None:
         last = self.curve[-1][0] if self.curve else -CURVE_GAP
         if self.steps >= max(last + CURVE_GAP, last * CURVE_GROWTH):
+            samples, batch = self._latest
             if not samples.isfinite().all():
                 raise DivergedError(f"the samples were no longer finite at step {self.steps:,}")
             self.curve.append((self.steps, mmd2(samples, batch, self.kernel)))
@@ -76,11 +85,12 @@ class Matcher(Learner):
         super().load(state)
         self.curve = [(int(step), value) for step, value in state["curve"].tolist()]
 
-    @cached_property
-    def _partition(self) -> tuple[Tensor, ...]:
-        count, random = len(self.data.points), self.random(Stream.BATCHES, 0)
+    def _divide(self) -> Tensor:
+        """Equal minibatches that cover the data. The last is filled up from the first."""
+        count, random = len(self.data.points), self.draw(Stream.BATCHES, 0)
         order = torch.randperm(count, generator=random, device=random.device)
-        return order.tensor_split(max(1, count // self._recipe.batch_size))
+        parts = max(1, count // self._recipe.batch_size)
+        return torch.cat([order, order[: -count % parts]]).view(parts, -1)
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,11 @@ def test_value_at_distance_three(kernel, value):
     assert kernel.profile(torch.tensor(9.0)).item() == pytest.approx(value)
 
 
-def test_slope_is_the_derivative_of_the_profile(kernel):
+def test_slope_gives_the_derivative_of_the_profile(kernel):
     squared = torch.logspace(-4, 2, 50, dtype=torch.float64, requires_grad=True)
     (derivative,) = torch.autograd.grad(kernel.profile(squared).sum(), squared)
-    torch.testing.assert_close(kernel.slope_(squared.detach().clone()), derivative)
+    slope = kernel.slope_(kernel.rate * squared.detach(), torch.tensor(0.0))
+    torch.testing.assert_close(kernel.rate * slope, derivative)
 
 
 def test_gram_matrix_is_positive_on_weights_that_sum_to_zero(kernel):

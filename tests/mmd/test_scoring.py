@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.special import logsumexp
 
 from mmd import distances, median_distance, score
-from mmd.neighbours import compare_neighbours, copy_limit, copy_rate
+from mmd.neighbours import _least, compare_neighbours, copy_limit, copy_rate
 from mmd.parzen import best_width, log_density
 from mmd.scoring import estimate_log_likelihood
 
@@ -59,6 +59,13 @@ def test_neighbour_metrics_on_a_line():
     precision, recall, accuracy = compare_neighbours(samples, real)
     assert (precision, recall) == (0.8, 0.8)
     assert accuracy == 0.7  # Real 0 and 1, and the stray sample, are nearest to the other set.
+
+
+@pytest.mark.parametrize("columns", [5, 640, 1_000])
+def test_least_values_by_groups_are_those_of_a_sort(columns):
+    values = torch.rand(40, columns)
+    values[0, -4:] = values[1, :4] = values[2, ::2] = 0  # In the remainder, in one group, and tied.
+    assert _least(values, 4).equal(values.sort(1).values[:, :4])
 
 
 def test_side_metrics_tell_fresh_blurred_junk_and_copied_samples_apart():

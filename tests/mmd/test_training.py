@@ -6,8 +6,9 @@ import pytest
 import torch
 
 from mmd import RBF, RECIPES, Energy, Model, Trainer, TrainingSet, mmd2, reference
-from mmd.descent import EPSILON, RMSPROP_DECAY, DivergedError, fused_optimiser
+from mmd.descent import DivergedError
 from mmd.devices import choose_device
+from mmd.optimiser import EPSILON, RMSPROP_DECAY, Optimiser
 from mmd.recipes import choose_recipe
 
 
@@ -24,6 +25,11 @@ def recipe(request):
 
 def same(first, second):
     return first.keys() == second.keys() and all(first[k].equal(second[k]) for k in first)
+
+
+def draws_of(matcher, step):
+    matcher.prepare(step)
+    return matcher.noise().double(), matcher.rows()
 
 
 def test_every_recipe_learns_the_distribution(recipe, device):
@@ -84,7 +90,7 @@ def test_paper_recipe_is_algorithm_1():
     data = TrainingSet(blobs(60))
     trainer = Trainer(data, recipe)
     assert isinstance(trainer.model.generator.activation, torch.nn.Sigmoid)
-    minibatches = [trainer.matcher.rows(step) for step in range(3)]
+    minibatches = [draws_of(trainer.matcher, step)[1] for step in range(3)]
     assert sorted(torch.cat(minibatches).tolist()) == list(range(60))
 
     plain = copy.deepcopy(trainer.model.generator).double()
@@ -92,7 +98,7 @@ def test_paper_recipe_is_algorithm_1():
     draws = []
     for step in range(10):
         if step % 4 == 0:
-            draws.append(trainer.matcher.noise(step).double())
+            draws.append(draws_of(trainer.matcher, step)[0])
         batch = data.points[minibatches[step % 3]]
         rmsprop.zero_grad()
         reference.training_cost(
@@ -108,15 +114,16 @@ def test_paper_recipe_is_algorithm_1():
 
 
 def test_fused_adam_is_adam():
-    nets = [torch.nn.Linear(3, 2)]
-    nets.append(copy.deepcopy(nets[0]))
-    plain = torch.optim.Adam(nets[1].parameters(), betas=(0.9, 0.99), eps=EPSILON, foreach=False)
-    for net, optimiser in zip(nets, (fused_optimiser(nets[0], "adam"), plain), strict=True):
-        for _ in range(20):
-            optimiser.zero_grad()
-            net(torch.eye(3)).square().sum().backward()
-            optimiser.step()
-    torch.testing.assert_close(nets[0].weight, nets[1].weight)
+    net = torch.nn.Linear(3, 2)
+    twin, fused = copy.deepcopy(net), Optimiser(net, "adam", weight_decay=0.1)
+    fused.learning_rate.fill_(0.01)
+    plain = torch.optim.AdamW(twin.parameters(), 0.01, (0.9, 0.99), EPSILON, 0.1, foreach=False)
+    for _ in range(20):
+        fused.step(torch.autograd.grad(net(torch.eye(3)).square().sum(), fused.parameters))
+        plain.zero_grad()
+        twin(torch.eye(3)).square().sum().backward()
+        plain.step()
+    torch.testing.assert_close(net.weight, twin.weight)
 
 
 @pytest.mark.parametrize("name", ["paper", "data"])
@@ -125,9 +132,10 @@ def test_bfloat16_gradient_is_near_the_float64_reference(name, device):
     trainer = Trainer(data, replace(RECIPES[name], widths=(300, 300), batch_size=100))
     matcher, plain = trainer.matcher, copy.deepcopy(trainer.model.generator).double()
     matcher.aim(*trainer.space.targets())
-    matcher.backward()
-    batch = data.points[matcher.rows(0)]
-    reference.training_cost(plain(matcher.noise(0).double()), batch, matcher.kernel).backward()
+    matcher.prepare(0)
+    torch.autograd.backward(*matcher.forward())
+    noise, rows = draws_of(matcher, 0)
+    reference.training_cost(plain(noise), data.points[rows], matcher.kernel).backward()
     fast, exact = (
         torch.cat([p.grad.flatten() for p in n.parameters()]) for n in (matcher.net, plain)
     )

@@ -12,6 +12,7 @@ from optuna.trial import TrialState
 
 from mmd import RECIPES, Model, Trainer, TrainingSet
 from mmd.descent import DivergedError
+from mmd.optimiser import Optimiser
 from studies.budgets import Budget, Wishes
 from studies.errors import RunError
 from studies.presets import PRESETS, Preset
@@ -194,13 +195,13 @@ def test_raised_budgets_extend_a_moved_study(finished_run, tmp_path):
 def test_time_budget_sets_the_counts(tmp_path, monkeypatch):
     """On a clock that each step moves by 10 ms, so that the machine's speed plays no part."""
     now = [0.0]
-    step = torch.optim.AdamW.step
+    step = Optimiser.step
 
-    def slow_step(optimiser):
+    def slow_step(optimiser, gradients):
         now[0] += 0.01
-        step(optimiser)
+        step(optimiser, gradients)
 
-    monkeypatch.setattr(torch.optim.AdamW, "step", slow_step)
+    monkeypatch.setattr(Optimiser, "step", slow_step)
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
     record = small_run(tmp_path, Wishes(seconds=20))

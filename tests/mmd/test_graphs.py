@@ -1,0 +1,88 @@
+"""On a CPU a recording of torch's operations stands in for the CUDA graph. Like a graph, it
+replays them on the same memory with the same scalars, and cannot read a value on the host.
+"""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from mmd import RECIPES, Trainer, TrainingSet, graphs
+from mmd.training import Matcher
+
+
+class Recording(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & {*operation.tags}:
+            raise RuntimeError(f"{operation} waits for the device")
+        results = operation(*args, **kwargs or {})
+        if not operation.is_view:
+            self.calls.append((operation, args, kwargs or {}, tree_leaves(results)))
+        return results
+
+    @torch.no_grad()
+    def replay(self):
+        for operation, args, kwargs, results in self.calls:
+            for old, new in zip(results, tree_leaves(operation(*args, **kwargs)), strict=True):
+                if old is not None:
+                    old.data.copy_(new)
+
+
+def record(step, generators):
+    with Recording() as recording:
+        step()
+    return recording.replay
+
+
+def trained(recipe, device):
+    points = torch.randn(300, 5, generator=torch.Generator().manual_seed(0))
+    small = replace(recipe, widths=(16, 16), batch_size=40, decoder_width=16)
+    trainer = Trainer(TrainingSet(points, device), replace(small, noise_period=3))
+    trainer.advance(5)
+    trainer.advance(60)
+    return trainer.state()
+
+
+@pytest.fixture
+def captured_and_eager(device, monkeypatch):
+    def train(recipe):
+        monkeypatch.setitem(graphs.CAPTURES, "cpu", record)
+        captured = trained(recipe, device)
+        monkeypatch.setattr(graphs, "CAPTURES", {})
+        return captured, trained(recipe, device)
+
+    return train
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_captured_training_is_eager_training(name, captured_and_eager, caplog):
+    torch.testing.assert_close(*captured_and_eager(RECIPES[name]), rtol=1e-3, atol=1e-4)
+    assert not caplog.records
+
+
+def test_step_that_a_graph_would_freeze_is_run_eagerly(captured_and_eager, monkeypatch, caplog):
+    prepare, noise = Matcher.prepare, Matcher.noise
+
+    def remember(matcher, step):
+        matcher.shift = step % 7
+        prepare(matcher, step)
+
+    monkeypatch.setattr(Matcher, "prepare", remember)
+    monkeypatch.setattr(Matcher, "noise", lambda matcher: noise(matcher) + matcher.shift)
+    torch.testing.assert_close(*captured_and_eager(RECIPES["data"]))
+    assert "differ from eager ones" in caplog.text
+
+
+def test_step_that_cannot_be_captured_is_run_eagerly(monkeypatch, caplog):
+    noise = Matcher.noise
+    monkeypatch.setattr(Matcher, "noise", lambda m: noise(m) + torch.ones(()).item())
+    eager = trained(RECIPES["data"], "cpu")
+    monkeypatch.setitem(graphs.CAPTURES, "cpu", record)
+    torch.testing.assert_close(trained(RECIPES["data"], "cpu"), eager)
+    assert "waits for the device" in caplog.text
