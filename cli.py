@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 from studies.durations import format_duration, parse_duration
 from studies.errors import InputError, RunError
+from studies.objectives import OBJECTIVES
 
 if TYPE_CHECKING:
     from tuner.coordinator import Progress
@@ -55,13 +56,15 @@ def run_study(arguments: argparse.Namespace) -> None:
     from tuner.launch import Request, launch
     from tuner.records import Record
 
-    name = "-".join(filter(None, (arguments.source.lower(), arguments.recipe)))
+    words = (arguments.source.lower(), arguments.recipe, arguments.objective)
+    name = "-".join(word for word in words if word not in (None, "auto", "kde"))
     request = Request(
         command=arguments.command,
         source=arguments.source,
         data=arguments.data,
-        out=arguments.out or Path("runs", name.removesuffix("-auto")),
+        out=arguments.out or Path("runs", name),
         recipe=arguments.recipe,
+        objective=arguments.objective,
         seed=arguments.seed,
         wishes=Wishes(
             trials=arguments.trials,
@@ -139,7 +142,7 @@ def build_parser() -> argparse.ArgumentParser:
         return subparser
 
     tune = command("tune", run_study, "search, promote the best trial, and write a report")
-    _add_training_options(tune, "of each trial")
+    _add_training_options(tune, "of each trial", [*OBJECTIVES])
     tune.add_argument(
         "--trials", type=_whole(1), metavar="N", help="the study's total (default 40)"
     )
@@ -152,7 +155,7 @@ def build_parser() -> argparse.ArgumentParser:
     tune.set_defaults(set=[])
 
     train = command("train", run_study, "train one model, with no search")
-    _add_training_options(train, "of the model")
+    _add_training_options(train, "of the model", ["kde", "fidelity"])
     train.add_argument(
         "--set",
         action="append",
@@ -188,7 +191,9 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_training_options(parser: argparse.ArgumentParser, whose: str) -> None:
+def _add_training_options(
+    parser: argparse.ArgumentParser, whose: str, objectives: list[str]
+) -> None:
     parser.add_argument(
         "source",
         nargs="?",
@@ -208,6 +213,12 @@ def _add_training_options(parser: argparse.ArgumentParser, whose: str) -> None:
     )
     parser.add_argument(
         "--recipe", type=str.lower, choices=("auto", "paper", "data", "code"), help="(default auto)"
+    )
+    parser.add_argument(
+        "--objective",
+        type=str.lower,
+        choices=objectives,
+        help="kde (the default) is the published score; fidelity asks for sharp, varied samples",
     )
     parser.add_argument(
         "--iterations", type=_whole(1), metavar="N", help=f"{whose} (default 50,000)"
@@ -297,7 +308,7 @@ def _progress_display() -> Iterator[Callable[["Progress"], None]]:
 
     def show(progress: "Progress") -> None:
         nonlocal printed
-        best = "no score yet" if progress.best is None else f"best {progress.best:.1f} nats"
+        best = "no score yet" if progress.best is None else f"best {progress.best}"
         left = format_duration(max(1, progress.seconds_left))
         line = f"{progress.stage}, iteration {progress.iterations:,} | {best} | {left} left"
         if live:

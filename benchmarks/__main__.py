@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import commands, loss, memory, models, step
+from benchmarks import commands, gpu, loss, memory, models, search, step
 from benchmarks.timing import Row
 
 
@@ -15,9 +15,13 @@ def main() -> None:
     tables: dict[str, Callable[[], Iterator[Row]]] = {
         "loss": loss.rows,
         "step": step.rows,
+        "gpu": gpu.rows,
+        "search": lambda: search.rows(arguments.data),
         "memory": memory.rows,
         "commands": commands.rows,
-        "models": lambda: models.rows(arguments.run, arguments.seeds, arguments.data),
+        "models": lambda: models.rows(
+            arguments.run, arguments.seeds, arguments.data, arguments.keep
+        ),
     }
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(tables)} (all)")
     parser.add_argument("--data", type=Path, help="MNIST's folder (else downloaded)")
@@ -25,6 +29,7 @@ def main() -> None:
     parser.add_argument(
         "--run", action="append", metavar="WORDS", help="a command for models, in place of its own"
     )
+    parser.add_argument("--keep", type=Path, help="a new folder for the runs of models")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(tables):
         parser.error(f"unknown benchmarks {sorted(unknown)}; choose from {', '.join(tables)}")

@@ -9,21 +9,38 @@ from pathlib import Path
 from benchmarks.timing import Row, run_python
 from reports.metrics import SIDE_METRICS
 
-RUNS = ("train mnist --time-budget 25s", "tune mnist --time-budget 10m")
+RUNS = (
+    "train mnist --time-budget 25s",
+    "tune mnist --time-budget 10m",
+    "tune mnist --time-budget 20m",
+    "tune mnist --objective fidelity --time-budget 20m",
+)
 
 
-def rows(commands: Sequence[str] | None, seeds: int, data: Path | None) -> Iterator[Row]:
-    for command in commands or RUNS:
+def rows(
+    commands: Sequence[str] | None, seeds: int, data: Path | None, keep: Path | None
+) -> Iterator[Row]:
+    for index, command in enumerate(commands or RUNS):
         where = ["--data", data.resolve()] if data and "mnist" in command else []
         results = []
         for seed in range(seeds):
-            with tempfile.TemporaryDirectory() as folder:
+            with tempfile.TemporaryDirectory() as scratch:
+                folder = Path(keep or scratch, f"{index}-seed-{seed}").resolve()
                 done = run_python(
                     "cli.py", *command.split(), *where, "--seed", seed, "--out", folder
                 )
                 summary = json.loads(Path(folder, "summary.json").read_text())
-            results.append(summary["final"] | {"seconds": done.seconds, "peak": done.megabytes})
-        keys = ("test_log_likelihood", "seconds", "peak", *(metric.key for metric in SIDE_METRICS))
+            results.append(
+                summary["final"]
+                | {
+                    "seconds": done.seconds,
+                    "peak": done.megabytes,
+                    "trials": sum(summary["trials"].values()),
+                    "scoring": summary["task_seconds"]["scoring"] / done.seconds,
+                }
+            )
+        keys = ["test_log_likelihood", "seconds", "peak", "trials", "scoring"]
+        keys += [metric.key for metric in SIDE_METRICS]
         median = {key: statistics.median(result[key] for result in results) for key in keys}
         yield {
             "command": f"`{command}`",
@@ -31,6 +48,8 @@ def rows(commands: Sequence[str] | None, seeds: int, data: Path | None) -> Itera
             "seeds": str(seeds),
             "nats": f"{median['test_log_likelihood']:.1f}",
             **{metric.name: f"{median[metric.key]:.2f}" for metric in SIDE_METRICS},
+            "trials": f"{median['trials']:.0f}",
             "seconds": f"{median['seconds']:.0f}",
+            "of them scoring": f"{median['scoring']:.0%}",
             "peak MB": f"{median['peak']:,.0f}",
         }

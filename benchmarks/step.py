@@ -35,7 +35,10 @@ def rows() -> Iterator[Row]:
         trainer = mmd.Trainer(data, replace(recipe, learning_rate=1e-9))
         matcher, (targets, median) = trainer.matcher, trainer.space.targets()
         matcher.aim(targets, median)
-        calls = {"ours": partial(_our_steps, matcher), "matmuls": _matmuls(matcher, targets)}
+        calls: dict[str, Callable[[], None]] = {
+            "ours": partial(_our_steps, matcher),
+            "matmuls": _matmuls(matcher, targets),
+        }
         for name, loss in peer_losses(recipe.bandwidth * median, targets.shape[1]).items():
             for half in (False, True):
                 calls[name + "*" * half] = _peer_steps(matcher.net, recipe, targets, loss, half)

@@ -15,6 +15,7 @@ from mmd.recipes import Recipe
 
 FORMAT = 1
 SAMPLE_BLOCK = 2_000
+DECODER_LAYERS = 3
 
 
 class Model(nn.Module):
@@ -30,9 +31,10 @@ class Model(nn.Module):
         with seeded(seed):
             if recipe.space == "code":
                 # The decoder comes first, so that its weights do not depend on the generator's.
-                width = recipe.decoder_width
-                self.decoder = BoundedMLP([latent, width // 2, width, dimensions], "relu")
-                self.generator = ResidualMLP([latent, *recipe.widths, latent], recipe.activation)
+                widths = [recipe.decoder_width] * DECODER_LAYERS
+                self.decoder = BoundedMLP([latent, *widths, dimensions], "relu")
+                sizes = [latent, *recipe.widths, latent]
+                self.generator = ResidualMLP(sizes, recipe.activation, recipe.clusters)
             else:
                 self.generator = BoundedMLP([latent, *recipe.widths, dimensions], recipe.activation)
 
@@ -53,7 +55,7 @@ class Model(nn.Module):
             raise ValueError(f"the number of samples must be at least 1, got {count}")
         random = torch.Generator().manual_seed(seed)
         for start in range(0, count, SAMPLE_BLOCK):
-            noise = torch.randn(SAMPLE_BLOCK, self.recipe.latent_size, generator=random)
+            noise = torch.randn(SAMPLE_BLOCK, self.generator.input_size, generator=random)
             yield self(noise[: count - start].to(self.generator.output.weight.device))
 
     def to_bytes(self, notes: Mapping[str, str] | None = None) -> bytes:

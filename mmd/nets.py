@@ -7,6 +7,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from mmd.clusters import ClusteredNoise
+
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "sigmoid": nn.Sigmoid,
     "relu": nn.ReLU,
@@ -19,6 +21,7 @@ class MLP(nn.Module):
 
     def __init__(self, sizes: Sequence[int], activation: str) -> None:
         super().__init__()
+        self.input_size = sizes[0]
         *hidden, self.output = [nn.Linear(*pair) for pair in pairwise(sizes)]
         self.hidden = nn.ModuleList(hidden)
         self.activation = ACTIVATIONS[activation]()
@@ -55,19 +58,28 @@ class BoundedMLP(MLP):
         self.output.bias.copy_(((mean - low) / (high - low)).nan_to_num(0.5).logit(eps=0.01))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return torch.lerp(self.low, self.high, super().forward(inputs).sigmoid())
+        return self.bound(self.logits(inputs))
+
+    def logits(self, inputs: Tensor) -> Tensor:
+        return super().forward(inputs)
+
+    def bound(self, logits: Tensor) -> Tensor:
+        return torch.lerp(self.low, self.high, logits.sigmoid())
 
 
 class ResidualMLP(MLP):
-    """Noise plus a correction that starts small: standardised codes are nearly normal already."""
+    """Clustered noise plus a correction, which starts at zero."""
 
-    def __init__(self, sizes: Sequence[int], activation: str) -> None:
+    def __init__(self, sizes: Sequence[int], activation: str, clusters: int) -> None:
         super().__init__(sizes, activation)
-        with torch.no_grad():
-            self.output.weight.mul_(0.1)
+        self.input_size += 1
+        self.noise = ClusteredNoise(clusters, sizes[0])
+        nn.init.zeros_(self.output.weight)
+        nn.init.zeros_(self.output.bias)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return inputs + super().forward(inputs)
+        noise: Tensor = self.noise(inputs)
+        return noise + super().forward(noise)
 
 
 @contextmanager

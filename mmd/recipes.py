@@ -7,6 +7,7 @@ from mmd.kernels import KERNELS, Energy, Kernel, Mixture
 from mmd.nets import ACTIVATIONS
 
 MAX_SIZE = 16_384  # Of a layer or a batch.
+MAX_CODE_SIZE = 128  # Each cluster holds a square matrix of this side.
 CODE_DIMENSIONS = 32  # Above this, kernels on raw data see too little, and `auto` turns to codes.
 
 
@@ -36,9 +37,13 @@ class Recipe:
     noise_period: int = 1
     """Iterations between two draws of the noise: the paper's r."""
 
-    code_noise: float = 0.2
+    clusters: int = 1_024
+    """The most Gaussians in the noise from which codes are made."""
+    code_noise: float = 0.1
     """The standard deviation of the noise on the standardised codes while the decoder learns."""
-    decoder_width: int = 512
+    error_clip: float = 1.0
+    """The share of a column's range past which the decoder's error counts no more. Low is sharp."""
+    decoder_width: int = 256
 
     def __post_init__(self) -> None:
         choices = {
@@ -59,7 +64,9 @@ class Recipe:
             "learning_rate": (1e-12, 1e12),
             "batch_size": (2, MAX_SIZE),
             "noise_period": (1, math.inf),
+            "clusters": (1, MAX_SIZE),
             "code_noise": (0, 100),
+            "error_clip": (1e-3, 1),
             "decoder_width": (2, MAX_SIZE),
         }
         for name, (low, high) in limits.items():
@@ -67,6 +74,10 @@ class Recipe:
                 raise ValueError(f"{name} must lie between {low:g} and {high:g}, got {value}")
         if not all(1 <= width <= MAX_SIZE for width in self.widths):
             raise ValueError(f"widths must lie between 1 and {MAX_SIZE}, got {self.widths}")
+        if self.space == "code" and self.latent_size > MAX_CODE_SIZE:
+            raise ValueError(
+                f"latent_size must be at most {MAX_CODE_SIZE} for codes, got {self.latent_size}"
+            )
 
     def kernel_for(self, median: float) -> Kernel:
         """The kernel in a space whose median distance is `median`."""
@@ -108,7 +119,7 @@ RECIPES = {
             widths=(128, 128, 128),
             activation="silu",
             latent_size=8,
-            learning_rate=4e-3,
+            learning_rate=1e-3,
         ),
     )
 }

@@ -1,6 +1,7 @@
 """The score of a set of samples, together with the side metrics that keep it honest."""
 
 import math
+import statistics
 from dataclasses import dataclass
 
 import torch
@@ -13,6 +14,7 @@ from mmd.parzen import best_width, log_density
 SAMPLES = 10_000  # The Parzen score grows with this count, so scores compare only at one count.
 WIDTH_ROWS = 1_000
 ESTIMATE_ROWS = 2_000
+LEAST_PART = 1e-3  # A part of zero would give all poor models the same fidelity.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +27,7 @@ class Score:
     nn_accuracy: float
     variance_ratio: float
     copy_rate: float
+    fidelity: float
 
 
 @torch.no_grad()
@@ -33,15 +36,11 @@ def score(samples: Tensor, *, train: Tensor, validation: Tensor, held_out: Tenso
     samples, held_out = as_pair(samples, held_out, ("samples", "held_out"), NEIGHBOURS + 1)
     sigma = best_width(validation[:WIDTH_ROWS], samples)
     densities = log_density(held_out, samples, sigma)
-    precision, recall, nn_accuracy = compare_neighbours(samples, held_out)
     return Score(
         log_likelihood=densities.mean().item(),
         standard_error=densities.std(correction=0).item() / math.sqrt(len(densities)),
         sigma=sigma,
-        precision=precision,
-        recall=recall,
-        nn_accuracy=nn_accuracy,
-        variance_ratio=(_total_variance(samples) / _total_variance(held_out)).item(),
+        **_likeness(samples, held_out),
         copy_rate=copy_rate(*as_pair(samples, train, ("samples", "train"))),
     )
 
@@ -51,6 +50,27 @@ def estimate_log_likelihood(samples: Tensor, validation: Tensor) -> float:
     """A cheaper validation score. Every model meets the same rows, which keeps their ranking."""
     rows = thin(validation, ESTIMATE_ROWS)
     return log_density(rows, samples, best_width(thin(rows, 250), samples)).mean().item()
+
+
+@torch.no_grad()
+def estimate_fidelity(samples: Tensor, validation: Tensor) -> float:
+    """The same for the fidelity. It looks at the first `ESTIMATE_ROWS` samples only."""
+    rows = thin(validation, ESTIMATE_ROWS)
+    return _likeness(*as_pair(samples[:ESTIMATE_ROWS], rows, ("samples", "validation")))["fidelity"]
+
+
+def _likeness(samples: Tensor, real: Tensor) -> dict[str, float]:
+    """Four side metrics, and their fidelity: a harmonic mean, which the worst of them rules."""
+    precision, recall, nn_accuracy = compare_neighbours(samples, real)
+    ratio = _total_variance(samples) / _total_variance(real)
+    parts = (precision, recall, min(1, 2 * (1 - nn_accuracy)), min(ratio, 1 / ratio).item())
+    return {
+        "precision": precision,
+        "recall": recall,
+        "nn_accuracy": nn_accuracy,
+        "variance_ratio": ratio.item(),
+        "fidelity": statistics.harmonic_mean([max(LEAST_PART, part) for part in parts]),
+    }
 
 
 def _total_variance(points: Tensor) -> Tensor:

@@ -12,13 +12,14 @@ from torch import Tensor, nn
 from mmd.descent import DivergedError, Learner, Stream
 from mmd.distances import median_distance
 from mmd.model import Model
-from mmd.nets import MLP, BoundedMLP, seeded
+from mmd.nets import MLP, BoundedMLP, ResidualMLP, seeded
 from mmd.training_set import TrainingSet
 
-ENCODER_WIDTHS = (256, 256)
+ENCODER_WIDTHS = (256, 256, 256)
 BATCH_SIZE = 256
 LEARNING_RATE = 6e-3
 WEIGHT_DECAY = 0.05
+STEPS_PER_ITERATION = 4
 MAX_EPOCHS = 200  # Later epochs only memorise.
 MIN_STEPS_AT_LIMIT = 2_000
 
@@ -46,20 +47,21 @@ class DataSpace:
 
 
 class CodeSpace(DataSpace):
-    """An autoencoder's codes. It takes one step for each iteration, up to `MAX_EPOCHS`."""
+    """An autoencoder's codes. It takes some steps for each iteration, up to `MAX_EPOCHS`."""
 
     def __init__(self, model: Model, data: TrainingSet, seed: int) -> None:
         super().__init__(model, data, seed)
-        recipe = model.recipe
+        assert isinstance(model.generator, ResidualMLP)
+        recipe, self._noise = model.recipe, model.generator.noise
         self.learners["autoencoder"] = self._autoencoder = Autoencoder(model, data, seed)
         self._history: tuple[float, ...] = (
-            *(seed, recipe.latent_size, recipe.code_noise, recipe.decoder_width),
+            *(seed, recipe.latent_size, recipe.code_noise, recipe.error_clip, recipe.decoder_width),
             0,
         )
 
     def steps_for(self, iterations: int) -> int:
         limit = max(MIN_STEPS_AT_LIMIT, MAX_EPOCHS * len(self.data.points) // BATCH_SIZE)
-        return min(iterations, limit)
+        return min(STEPS_PER_ITERATION * iterations, limit)
 
     def learn(self, iterations: int, seconds: float, tick: Callable[[], None]) -> None:
         autoencoder, stop = self._autoencoder, self.steps_for(iterations)
@@ -79,16 +81,19 @@ class CodeSpace(DataSpace):
 
     @torch.no_grad()
     def targets(self) -> tuple[Tensor, float]:
+        """The generator's noise is fitted to them too."""
         blocks = self.data.components.split(4_096)
         codes = _standardise(torch.cat([self._autoencoder.encoder(block) for block in blocks]))
         try:
-            return codes, median_distance(codes)
+            median = median_distance(codes)
         except ValueError as error:
             raise DivergedError("the autoencoder's codes collapsed or overflowed") from error
+        self._noise.fit(codes)
+        return codes, median
 
 
 class Autoencoder(Learner):
-    """An encoder and the model's decoder, trained by squared error through a noisy code."""
+    """An encoder and the model's decoder, trained by cross-entropy through a noisy code."""
 
     def __init__(self, model: Model, data: TrainingSet, seed: int) -> None:
         assert model.decoder is not None
@@ -97,6 +102,9 @@ class Autoencoder(Learner):
             self.encoder = MLP(sizes, "relu")
         self._decoder = model.decoder
         self._code_noise = model.recipe.code_noise
+        spans = data.high - data.low
+        self._clip = -model.recipe.error_clip * spans, model.recipe.error_clip * spans
+        self._weights = spans / (BATCH_SIZE * data.median**2)  # In the same units for all data.
         net = nn.ModuleDict({"encoder": self.encoder, "decoder": self._decoder})
         super().__init__(net, data, seed, learning_rate=LEARNING_RATE, weight_decay=WEIGHT_DECAY)
 
@@ -109,10 +117,11 @@ class Autoencoder(Learner):
         with self.autocast:
             codes = _standardise(self.encoder(data.components.index_select(0, rows)))
             noise = torch.randn(codes.shape, generator=random, device=data.device)
-            decoded = self._decoder(codes.add(noise, alpha=self._code_noise))
-        # The gradient of half the squared error, in units that are the same for all data.
-        error = decoded.detach() - data.points.index_select(0, rows)
-        return decoded, error.div_(BATCH_SIZE * data.median**2)
+            logits = self._decoder.logits(codes.add(noise, alpha=self._code_noise))
+        # The cross-entropy's gradient by the logits is the error itself. Unclipped, it draws the
+        # output to the mean of the rows that share a code; clipped, nearer to their median.
+        error = self._decoder.bound(logits.detach()).sub_(data.points.index_select(0, rows))
+        return logits, error.clamp_(*self._clip).mul_(self._weights)
 
 
 def _standardise(codes: Tensor) -> Tensor:

@@ -3,8 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 from itertools import pairwise
 
 import torch
@@ -16,11 +15,11 @@ from mmd.estimators import cost_gradient, mmd2
 from mmd.model import Model
 from mmd.recipes import Recipe
 from mmd.spaces import SPACES
-from mmd.training_set import TrainingSet
+from mmd.training_set import Pace, TrainingSet
 
 CURVE_GROWTH = 1.1  # Curve points are this far apart in ratio, so a million iterations leave 100.
 CURVE_GAP = 50
-PROBE_STEPS = 40
+PROBE_STEPS = 20
 PROBE_SECONDS = 1.0
 
 
@@ -37,6 +36,7 @@ class Matcher(Learner):
             optimiser=recipe.optimiser,
             schedule=recipe.schedule,
         )
+        self._noise_size = model.generator.input_size
         self._parts = self._divide() if recipe.batches == "fixed" else None
         self._part = torch.zeros(1, dtype=torch.long, device=data.device)
         self.curve: list[tuple[int, float]] = []
@@ -54,7 +54,7 @@ class Matcher(Learner):
             self._part.fill_(step % len(self._parts))
 
     def noise(self) -> Tensor:
-        shape = (self._recipe.batch_size, self._recipe.latent_size)
+        shape = (self._recipe.batch_size, self._noise_size)
         return torch.randn(shape, generator=self.random[Stream.NOISE], device=self.data.device)
 
     def rows(self) -> Tensor:
@@ -91,14 +91,6 @@ class Matcher(Learner):
         order = torch.randperm(count, generator=random, device=random.device)
         parts = max(1, count // self._recipe.batch_size)
         return torch.cat([order, order[: -count % parts]]).view(parts, -1)
-
-
-@dataclass(frozen=True)
-class Pace:
-    """The measured seconds that one step takes, of the MMD net and of its space."""
-
-    net: float
-    space: float
 
 
 class Trainer:
@@ -147,21 +139,25 @@ class Trainer:
             own = {key.removeprefix(f"{prefix}/"): tensor for key, tensor in state.items()}
             learner.load(own)
 
-    @cached_property
+    @property
     def pace(self) -> Pace:
-        """Timed on a few steps of a twin, which is then thrown away."""
-        twin = Trainer(self.data, self.model.recipe)
-        twin.matcher.aim(*twin.space.targets())
-        return Pace(
-            net=_step_seconds(twin.matcher),
-            space=sum(map(_step_seconds, twin.space.learners.values())),
-        )
+        """Timed on a few steps of a twin, which learns too slowly to diverge."""
+        recipe = replace(self.model.recipe, learning_rate=1e-9)
+        if recipe not in self.data.paces:
+            twin = Trainer(self.data, recipe)
+            space = sum(map(_step_seconds, twin.space.learners.values()))
+            started = clock(self.data.device)
+            twin.matcher.aim(*twin.space.targets())
+            leg = clock(self.data.device) - started
+            self.data.paces[recipe] = Pace(net=_step_seconds(twin.matcher), space=space, leg=leg)
+        return self.data.paces[recipe]
 
     def _seconds_to(self, iterations: int) -> tuple[float, float]:
         taken = sum(learner.steps for learner in self.space.learners.values())
+        pace = self.pace
         return (
-            self.pace.space * max(0, self.space.steps_for(iterations) - taken),
-            self.pace.net * max(0, iterations - self.iterations),
+            pace.space * max(0, self.space.steps_for(iterations) - taken),
+            pace.net * max(0, iterations - self.iterations) + pace.leg,
         )
 
 

@@ -1,6 +1,7 @@
 """The training data on its device, with all that many trials can share."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -13,6 +14,15 @@ from mmd.nets import seeded
 COMPONENTS = 64
 COMPONENT_ROWS = 5_000
 AUTOENCODERS_KEPT = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pace:
+    """Measured seconds: a step of the MMD net, a step of its space, and the start of a leg."""
+
+    net: float
+    space: float
+    leg: float
 
 
 class TrainingSet:
@@ -32,6 +42,7 @@ class TrainingSet:
         self.low, self.high = self.points.amin(0), self.points.amax(0)
         self.mean = self.points.mean(0)
         self.autoencoders: dict[Hashable, dict[str, Tensor]] = {}
+        self.paces: dict[Hashable, Pace] = {}
 
     @cached_property
     def components(self) -> Tensor:

@@ -16,9 +16,11 @@ COLOURS = {
     "running": "#2f855a",
     "best so far": ORANGE,
     "full run": ORANGE,
+    "front": BLUE,
+    "knee": ORANGE,
     "MMD²": BLUE,
 }
-SCORE_AXIS = "validation score (nats)"
+AXES = {"log_likelihood": "validation score (nats)", "fidelity": "validation fidelity"}
 
 
 def against_published(
@@ -44,7 +46,7 @@ def against_published(
     return _figure([bars], {"title": "test score (nats)"}, {"visible": False}, height=260)
 
 
-def history(series: Sequence[Series]) -> go.Figure:
+def history(series: Sequence[Series], measure: str) -> go.Figure:
     traces = [
         _trace(one, mode="lines", line_shape="hv")
         if one.kind == "best so far"
@@ -53,10 +55,21 @@ def history(series: Sequence[Series]) -> go.Figure:
     ]
     last = max(number for one in series for number, _ in one.points)
     x_axis = {"title": "trial", "dtick": 1 + last // 12, "zeroline": False}
-    return _figure(traces, x_axis, {"title": SCORE_AXIS, "range": score_range(series)})
+    return _figure(traces, x_axis, {"title": AXES[measure], "range": score_range(series)})
 
 
-def curves(series: Sequence[Series]) -> go.Figure:
+def pareto(series: Sequence[Series]) -> go.Figure:
+    styles: dict[str, dict[str, Any]] = {
+        "complete": {"mode": "markers", "marker_size": 9},
+        "front": {"mode": "lines"},
+        "knee": {"mode": "markers", "marker_size": 14},
+    }
+    traces = [_trace(one, **styles[one.kind]) for one in series]
+    x_axis = {"title": AXES["log_likelihood"]}
+    return _figure(traces, x_axis, {"title": AXES["fidelity"]})
+
+
+def curves(series: Sequence[Series], measure: str) -> go.Figure:
     firsts = {one.kind: one for one in reversed(series)}
     traces = [
         _trace(
@@ -67,7 +80,7 @@ def curves(series: Sequence[Series]) -> go.Figure:
         )
         for one in series
     ]
-    return _figure(traces, _iterations(), {"title": SCORE_AXIS, "range": score_range(series)})
+    return _figure(traces, _iterations(), {"title": AXES[measure], "range": score_range(series)})
 
 
 def training(series: Sequence[Series]) -> go.Figure:
@@ -87,7 +100,7 @@ def _trace(series: Series, **style: Any) -> go.Scatter:
         name=series.kind,
         legendgroup=series.kind,
         marker_color=COLOURS[series.kind],
-        hovertemplate=f"%{{x:,}}: %{{y:.4g}}<extra>{series.label}</extra>",
+        hovertemplate=f"%{{x:,.1~f}}: %{{y:.4g}}<extra>{series.label}</extra>",
         **style,
     )
 

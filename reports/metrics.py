@@ -16,4 +16,5 @@ SIDE_METRICS = (
     Metric("nn_accuracy", "1-NN accuracy", "0.5 is ideal; junk raises it"),
     Metric("variance_ratio", "variance ratio", "1 is ideal; blur lowers it"),
     Metric("copy_rate", "copy rate", "share of samples that repeat a training image"),
+    Metric("fidelity", "fidelity", "the first four in one number; 1 is ideal"),
 )

@@ -16,10 +16,12 @@ from reports.samples import sheet_png
 from reports.text import format_value
 from studies.durations import format_duration
 from studies.errors import InputError
+from studies.objectives import OBJECTIVES, describe
 from studies.presets import PUBLISHED
 from studies.settings import RECIPE_NOTES
 from tuner.best_model import load_model
 from tuner.folder import RunFolder, write
+from tuner.ranking import last_values, rung_values
 from tuner.records import Record
 
 
@@ -33,6 +35,7 @@ def write_report(folder: RunFolder, path: Path) -> None:
         lstrip_blocks=True,
     )
     environment.filters.update(value=format_value, duration=format_duration, count="{:,}".format)
+    environment.globals.update(describe=describe, last_values=last_values, rung_values=rung_values)
     page = environment.get_template("report.html").render(
         record=record,
         settings=record.settings,
@@ -50,7 +53,7 @@ def write_report(folder: RunFolder, path: Path) -> None:
 
 def _figures(record: Record) -> dict[str, go.Figure]:
     figures = {}
-    settings = record.settings
+    settings, measure = record.settings, OBJECTIVES[record.settings.objective][0]
     if record.summary and (published := PUBLISHED.get(settings.fingerprint)):
         final = record.summary["final"]
         figures["published"] = charts.against_published(
@@ -60,9 +63,11 @@ def _figures(record: Record) -> dict[str, go.Figure]:
             published,
         )
     if settings.command == "tune" and (trials := series.search_history(record)):
-        figures["history"] = charts.history(trials)
+        figures["history"] = charts.history(trials, measure)
+    if front := series.pareto_front(record):
+        figures["pareto"] = charts.pareto(front)
     if scores := series.learning_curves(record):
-        figures["curves"] = charts.curves(scores)
+        figures["curves"] = charts.curves(scores, measure)
     if costs := series.training_curve(record):
         figures["training"] = charts.training(costs)
     return figures

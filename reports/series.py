@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from optuna.trial import TrialState
 
-from tuner.records import Record, leader
+from studies.objectives import OBJECTIVES
+from tuner.ranking import Ranking, last_values, rung_values
+from tuner.records import Record
 
 STATE_NAMES = {
     TrialState.COMPLETE: "complete",
@@ -22,33 +24,58 @@ class Series:
     kind: str
     """What the points are, and so their entry in the legend."""
     label: str
-    points: list[tuple[int, float]]
+    points: list[tuple[float, float]]
 
 
 def search_history(record: Record) -> list[Series]:
-    """Each trial's last score against its number, and the score of the leader so far."""
-    trials = record.trials
+    """Each trial's last score against its number, and the highest of a completed trial so far.
+
+    Here and in the learning curves, the score is the objective's first measure.
+    """
+    scored = [(trial, values[0]) for trial in record.trials if (values := last_values(trial))]
     series = [
         Series(
-            name, name, [(t.number, t.values[0]) for t in trials if t.state == state and t.values]
+            name, name, [(trial.number, value) for trial, value in scored if trial.state == state]
         )
         for state, name in STATE_NAMES.items()
     ]
-    best, leading = None, []
-    for trial in trials:
-        if best := leader([best, trial] if best else [trial]):
-            leading.append((trial.number, best.values[0]))
+    leading: list[tuple[float, float]] = []
+    ranking = Ranking([])
+    for trial in record.trials:
+        if (ranking := Ranking.of([*ranking.front, trial])).front:
+            leading.append((trial.number, ranking.front[0].values[0]))
     return [one for one in (Series("best so far", "best so far", leading), *series) if one.points]
+
+
+def pareto_front(record: Record) -> list[Series]:
+    """Both measures of the completed trials, in a study of two."""
+    ranking = Ranking.of(record.trials)
+    if ranking.leader is None or len(ranking.leader.values) != 2:
+        return []
+    groups = {
+        "complete": [trial for trial in record.trials if trial.state == TrialState.COMPLETE],
+        "front": ranking.front,
+        "knee": [ranking.leader],
+    }
+    return [
+        Series(kind, kind, [(trial.values[0], trial.values[1]) for trial in trials])
+        for kind, trials in groups.items()
+    ]
 
 
 def learning_curves(record: Record) -> list[Series]:
     """Validation scores against iterations, for each trial and for the full run."""
     series = [
-        Series(STATE_NAMES[t.state], f"trial {t.number}", sorted(t.intermediate_values.items()))
-        for t in record.trials
+        Series(
+            STATE_NAMES[trial.state],
+            f"trial {trial.number}",
+            [(iteration, values[0]) for iteration, values in rung_values(trial).items()],
+        )
+        for trial in record.trials
     ]
     if full_run := record.full_run:
-        legs = [(leg["iterations"], leg["log_likelihood"]) for leg in full_run["scores"]]
+        measure = OBJECTIVES[record.settings.objective][0]
+        legs = [(leg["iterations"], leg[measure]) for leg in full_run["scores"]]
         if record.settings.command == "train":
             series = [Series("full run", "full run", legs)]
         else:

@@ -5,6 +5,7 @@ from typing import Any
 
 from reports.metrics import SIDE_METRICS
 from studies.durations import format_duration
+from studies.objectives import OBJECTIVES, describe
 from studies.presets import PUBLISHED
 from studies.settings import RECIPE_NOTES
 from tuner.records import REASON, Record
@@ -12,6 +13,12 @@ from tuner.records import REASON, Record
 
 def describe_run(record: Record) -> str:
     status, settings = record.status(), record.settings
+
+    def on_validation(score: Mapping[str, Any]) -> str:
+        measures = OBJECTIVES[settings.objective]
+        values = [score.get(f"validation_{name}", score.get(name)) for name in measures]
+        return f"{describe(settings.objective, values)} on validation"
+
     rows = [
         ("run", f"{settings.source}, {record.state} after {format_duration(record.seconds)}"),
         _recipe_row(settings.recipe),
@@ -20,17 +27,16 @@ def describe_run(record: Record) -> str:
         counts = ", ".join(f"{count} {state}" for state, count in status["trials"].items())
         rows.append(("trials", f"{counts}, of {settings.budget.trials} planned"))
         if best := status["best_trial"]:
-            score = f"{best['validation_log_likelihood']:.1f} nats on validation"
-            rows.append(("best trial", f"number {best['number']}, {score}"))
+            rows.append(("best trial", f"number {best['number']}, {on_validation(best)}"))
             rows.append(("", format_parameters(best["params"])))
+            if settings.objective == "both":
+                rows.append(("Pareto front", f"trials {', '.join(map(str, status['front']))}"))
     full_run, final = record.full_run or {}, status["final"]
     if REASON in full_run:
         rows.append(("full run", f"stopped early: {full_run[REASON]}"))
     if record.finished:
         kept = f"iteration {final['kept_iteration']:,} of {final['iterations']:,}"
-        rows.append(
-            ("model", f"{kept}, {final['validation_log_likelihood']:.1f} nats on validation")
-        )
+        rows.append(("model", f"{kept}, {on_validation(final)}"))
         rows += _score_rows(final["test_log_likelihood"], final)
         if final["copies"]:
             rows.append(("warning", "every model that was scored copies its training data"))
@@ -39,8 +45,7 @@ def describe_run(record: Record) -> str:
             rows.append(("published", scores))
     elif full_run.get("scores"):
         leg = full_run["scores"][-1]
-        score = f"{leg['log_likelihood']:.1f} nats on validation"
-        rows.append(("full run", f"iteration {leg['iterations']:,}, {score}"))
+        rows.append(("full run", f"iteration {leg['iterations']:,}, {on_validation(leg)}"))
     if record.state == "stopped":
         rows.append(("to go on", "repeat the command that started it"))
     return _table(rows)

@@ -60,7 +60,7 @@ def _load_mnist(folder: Path | None) -> Dataset:
 
 PRESETS = {
     "digits": Preset(
-        load=_load_digits, budget=Budget(trials=12, iterations=450, final_iterations=2_000)
+        load=_load_digits, budget=Budget(trials=12, iterations=90, final_iterations=500)
     ),
     "mnist": Preset(load=_load_mnist, budget=Budget()),
 }

@@ -13,6 +13,7 @@ from studies.errors import InputError, user_input
 Parameters = Mapping[str, float | int | str]
 Space = dict[str, FloatDistribution | IntDistribution]
 FIXED = ("name", "space", "widths")
+CODE_ONLY = ("clusters", "code_noise", "error_clip", "decoder_width")
 
 
 def _widths(recipe: str, low: int, high: int) -> Space:
@@ -36,19 +37,40 @@ SEARCH_SPACES: dict[str, Space] = {
     "code": {
         "bandwidth": FloatDistribution(0.12, 0.5, log=True),
         **_widths("code", 48, 320),
-        # These two are on a grid so that trials can share an autoencoder.
-        "latent_size": IntDistribution(4, 14),
-        "code_noise": FloatDistribution(0.1, 0.5, step=0.05),
-        "learning_rate": FloatDistribution(1e-3, 1.5e-2, log=True),
+        # These two are on a grid so that trials can share an autoencoder. Shorter or noisier
+        # codes would gain a few nats, but by blur alone.
+        "latent_size": IntDistribution(7, 14),
+        "code_noise": FloatDistribution(0.025, 0.1, step=0.025),
+        "learning_rate": FloatDistribution(2e-4, 5e-3, log=True),
     },
 }
+
+# The KDE score is best with short codes, and fidelity with long ones and clipped errors.
+SHARP_CODES: Space = {
+    "latent_size": IntDistribution(8, 32, step=2),
+    "error_clip": FloatDistribution(0.03, 1.0, log=True),
+}
+CODE_STARTS: dict[str, Parameters] = {
+    "kde": {},
+    "fidelity": {"latent_size": 20, "code_noise": 0.05, "error_clip": 0.125},
+    "both": {"latent_size": 12, "code_noise": 0.05},
+}
+
+
+def search_space(recipe: str, objective: str) -> Space:
+    return SEARCH_SPACES[recipe] | (SHARP_CODES if recipe == "code" and objective != "kde" else {})
+
+
+def starting_point(recipe: Recipe, objective: str) -> Recipe:
+    """What `train` trains, and a study tries first."""
+    return with_parameters(recipe, CODE_STARTS[objective]) if recipe.space == "code" else recipe
 
 
 def parameters_of(recipe: Recipe) -> dict[str, float | int | str]:
     """All that can be set, flat: each hidden layer's width has a name of its own."""
     flat = {name: value for name, value in asdict(recipe).items() if name not in FIXED}
     if recipe.space != "code":
-        del flat["code_noise"], flat["decoder_width"]
+        flat = {name: value for name, value in flat.items() if name not in CODE_ONLY}
     return flat | {f"width_{layer}": width for layer, width in enumerate(recipe.widths, 1)}
 
 

@@ -8,6 +8,7 @@ import tomli_w
 
 from studies.budgets import Budget
 from studies.errors import InputError
+from studies.objectives import OBJECTIVES
 
 FORMAT = 1
 GROWING = ("--trials", "--final-iterations", "--time-budget in seconds")
@@ -30,6 +31,7 @@ class Settings:
     fingerprint: str
     recipe: str
     """Never `auto`, but what it stood for."""
+    objective: str = "kde"
     seed: int
     budget: Budget
     parameters: dict[str, float | int | str] = field(default_factory=dict)
@@ -39,7 +41,8 @@ class Settings:
         for name in ("source", "data", "fingerprint"):
             if not isinstance(value := getattr(self, name), str):
                 raise InputError(f"{name} must be text, got {value!r}")
-        for name, allowed in (("command", ("tune", "train")), ("recipe", RECIPE_NOTES)):
+        choices = {"command": ("tune", "train"), "recipe": RECIPE_NOTES, "objective": OBJECTIVES}
+        for name, allowed in choices.items():
             if (value := getattr(self, name)) not in allowed:
                 raise InputError(f"{name} must be one of {', '.join(allowed)}, got {value!r}")
         if not (isinstance(self.seed, int) and 0 <= self.seed < 2**32):
@@ -89,6 +92,7 @@ class Settings:
             "the source": self.source,
             "the data's fingerprint": self.fingerprint,
             "--recipe": self.recipe,
+            "--objective": self.objective,
             "--seed": self.seed,
             "--trials": self.budget.trials,
             "--iterations": self.budget.iterations,

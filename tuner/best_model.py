@@ -40,12 +40,7 @@ def read_origin(folder: RunFolder) -> Origin | None:
     return Origin(**origin | {"verdict": verdict})
 
 
-def keep_if_better(
-    folder: RunFolder, kept: Origin | None, trial: int, trainer: Trainer, verdict: Verdict
-) -> Origin:
-    """Replace the stored model if the trainer's ranks higher. Returns the origin of what stays."""
-    if kept is not None and kept.verdict.merit >= verdict.merit:
-        return kept
+def store_model(folder: RunFolder, trial: int, trainer: Trainer, verdict: Verdict) -> Origin:
     origin = Origin(trial=trial, iterations=trainer.iterations, verdict=verdict)
     write(folder.model, trainer.model.to_bytes({"origin": json.dumps(asdict(origin))}))
     return origin

@@ -2,7 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +15,15 @@ from optuna.distributions import IntDistribution
 from mmd import RECIPES, Trainer, TrainingSet
 from mmd.descent import DivergedError
 from studies.budgets import REDUCTION, Costs
-from studies.search_spaces import SEARCH_SPACES, with_parameters
+from studies.objectives import OBJECTIVES, Values, describe
+from studies.search_spaces import search_space, with_parameters
 from studies.settings import Settings
-from tuner.best_model import keep_if_better, read_origin
+from tuner.best_model import read_origin, store_model
 from tuner.checkpoints import Checkpoints
 from tuner.folder import STUDY_NAME, RunFolder
 from tuner.judge import Judge, Verdict
-from tuner.records import SECONDS
+from tuner.ranking import RUNGS, Ranking, dominates, rung_values
+from tuner.records import SECONDS, TASK_SECONDS
 from tuner.sampler import RankSampler
 
 CHECKPOINT_SECONDS = 20.0
@@ -31,7 +35,7 @@ TRAINING_FAILURES = (DivergedError, torch.OutOfMemoryError)
 class Progress:
     stage: str
     iterations: int
-    best: float | None
+    best: str | None
     """The validation score of the best model so far."""
     seconds_spent: float
     seconds_left: float
@@ -60,22 +64,27 @@ class Coordinator:
         self.data = data
         self.judge = judge
         self.costs = costs
-        self.space = SEARCH_SPACES[settings.recipe] if settings.command == "tune" else {}
+        tuning, self._measures = settings.command == "tune", OBJECTIVES[settings.objective]
+        self.space = search_space(settings.recipe, settings.objective) if tuning else {}
         self.study = optuna.create_study(
             storage=storage,
             study_name=STUDY_NAME,
-            direction="maximize",
+            directions=["maximize"] * len(self._measures),
             sampler=RankSampler(self.space, settings.parameters, settings.seed),
             pruner=optuna.pruners.SuccessiveHalvingPruner(self.budget.rungs[0], REDUCTION),
             load_if_exists=True,
         )
+        if len(self._measures) > 1:
+            with warnings.catch_warnings(action="ignore"):  # Optuna calls this experimental.
+                self.study.set_metric_names(list(self._measures))
+        self.task_seconds: dict[str, float] = self.study.user_attrs.get(TASK_SECONDS, {})
         self.checkpoints = Checkpoints(folder)
         self.kept = read_origin(folder)
         self._storage = storage
         self._on_progress = on_progress
         self._origin: float = started - self.study.user_attrs.get(SECONDS, 0.0)
         self._saved = self._shown = self._expected_end = self.spent
-        self._estimate: float | None = None
+        self._estimate: Values | None = None
 
     @property
     def spent(self) -> float:
@@ -84,6 +93,20 @@ class Coordinator:
 
     def record_time(self) -> None:
         self.study.set_user_attr(SECONDS, round(self.spent, 1))
+        self.study.set_user_attr(TASK_SECONDS, self.task_seconds)
+
+    @contextmanager
+    def timing(self, task: str) -> Iterator[None]:
+        started = self.spent
+        try:
+            yield
+        finally:
+            total = self.task_seconds.get(task, 0) + self.spent - started
+            self.task_seconds[task] = round(total, 3)
+
+    @property
+    def ranking(self) -> Ranking:
+        return Ranking.of(self.study.get_trials(deepcopy=False))
 
     def expect(self, seconds: float) -> float:
         """Note how much work is left before the closing. Returns the time left, closing and all."""
@@ -134,14 +157,13 @@ class Coordinator:
             if now - self._saved > CHECKPOINT_SECONDS:
                 self.save(checkpoint, trainer)
             if now - self._shown > PROGRESS_SECONDS:
-                self._shown = now
+                self._shown, objective = now, self.settings.objective
+                best = self.kept.verdict.values(objective) if self.kept else self._estimate
                 self._on_progress(
                     Progress(
                         stage=stage,
                         iterations=trainer.iterations,
-                        best=self.kept.verdict.score.log_likelihood
-                        if self.kept
-                        else self._estimate,
+                        best=describe(objective, best) if best else None,
                         seconds_spent=now,
                         seconds_left=max(0, self._expected_end - now),
                     )
@@ -149,24 +171,47 @@ class Coordinator:
             if now > deadline:
                 raise OutOfTimeError
 
-        trainer.advance(iterations, seconds, tick)
+        with self.timing("training"):
+            trainer.advance(iterations, seconds, tick)
 
     def save(self, checkpoint: str, trainer: Trainer) -> None:
         self.checkpoints.save(checkpoint, trainer)
         self.record_time()
         self._saved = self.spent
 
-    def estimate(self, trainer: Trainer) -> float:
-        self._estimate = self.judge.estimate(trainer.model)
+    def estimate(self, trainer: Trainer) -> Values:
+        with self.timing("scoring"):
+            self._estimate = self.judge.estimate(trainer.model, self.settings.objective)
         return self._estimate
 
     def assess(self, trial: int, trainer: Trainer) -> Verdict:
         """Score a model in full, and store it if it is the best so far."""
-        verdict = self.judge.verdict(trainer.model)
-        self.kept = keep_if_better(self.folder, self.kept, trial, trainer, verdict)
+        with self.timing("scoring"):
+            verdict = self.judge.verdict(trainer.model)
+        ranking = self.ranking
+
+        def merit(verdict: Verdict) -> tuple[float, ...]:
+            return ranking.merit(verdict.values(self.settings.objective), verdict.copies)
+
+        if self.kept is None or merit(verdict) > merit(self.kept.verdict):
+            self.kept = store_model(self.folder, trial, trainer, verdict)
         return verdict
 
+    def report(self, trial: optuna.Trial, iteration: int, values: Values) -> None:
+        if len(values) == 1:
+            trial.report(values[0], iteration)
+        else:
+            trial.set_user_attr(RUNGS, [*trial.user_attrs.get(RUNGS, []), [iteration, *values]])
+
+    def should_prune(self, trial: optuna.Trial, rung: int) -> bool:
+        """By successive halving or, with two measures, when another trial was better in both."""
+        if len(self._measures) == 1:
+            return trial.should_prune()
+        curves = [rung_values(other) for other in self.study.get_trials(deepcopy=False)]
+        own = curves[trial.number][rung]
+        return any(dominates(curve[rung], own) for curve in curves if rung in curve)
+
     def complete(self, trial: optuna.Trial, verdict: Verdict) -> None:
-        for name, value in verdict.side_metrics().items():
+        for name, value in verdict.metrics().items():
             trial.set_user_attr(name, value)
-        self.study.tell(trial, verdict.score.log_likelihood)
+        self.study.tell(trial, verdict.values(self.settings.objective))

@@ -11,11 +11,16 @@ from mmd.descent import DivergedError
 from mmd.devices import clock
 from mmd.distances import thin
 from mmd.neighbours import COPY_TOLERANCE, copy_limit
-from mmd.scoring import SAMPLES, estimate_log_likelihood
-from tuner.records import COPIES, merit
+from mmd.scoring import ESTIMATE_ROWS, SAMPLES, estimate_fidelity, estimate_log_likelihood
+from studies.objectives import OBJECTIVES, Values, values_of
+from tuner.ranking import COPIES
 
 SEED = 1  # The test score and `sample` draw with seed 0, on which no choice was made.
 TIMED_PART = 10
+ESTIMATORS = {  # With the number of samples that each needs.
+    "log_likelihood": (estimate_log_likelihood, SAMPLES),
+    "fidelity": (estimate_fidelity, ESTIMATE_ROWS),
+}
 
 
 @dataclass(frozen=True)
@@ -23,23 +28,18 @@ class Verdict:
     score: Score
     copies: bool
 
-    @property
-    def merit(self) -> tuple[bool, float]:
-        return merit(self.score.log_likelihood, self.copies)
+    def values(self, objective: str) -> Values:
+        return values_of(objective, asdict(self.score))
 
     def __str__(self) -> str:
         result = self.score
         return (
-            f"{result.log_likelihood:.1f} nats (recall {result.recall:.2f}, 1-NN accuracy "
-            f"{result.nn_accuracy:.2f}, variance ratio {result.variance_ratio:.2f})"
-            + ", but it copies its training data"
-            * self.copies
-        )
+            f"{result.log_likelihood:.1f} nats, fidelity {result.fidelity:.3f} (recall "
+            f"{result.recall:.2f}, variance ratio {result.variance_ratio:.2f})"
+        ) + ", but it copies its training data" * self.copies
 
-    def side_metrics(self) -> dict[str, Any]:
-        metrics = asdict(self.score)
-        del metrics["log_likelihood"]
-        return metrics | {COPIES: self.copies}
+    def metrics(self) -> dict[str, Any]:
+        return asdict(self.score) | {COPIES: self.copies}
 
 
 class Judge:
@@ -47,12 +47,14 @@ class Judge:
         self._train = data.points
         self._validation = validation.flatten(1).to(data.device)
 
-    def estimate(self, model: Model) -> float:
-        """The cheap score of early rungs."""
-        return estimate_log_likelihood(_samples(model), self._validation)
+    def estimate(self, model: Model, objective: str) -> Values:
+        """The cheap measures of early rungs."""
+        estimators = [ESTIMATORS[measure] for measure in OBJECTIVES[objective]]
+        samples = _samples(model, max(count for _, count in estimators))
+        return [estimate(samples, self._validation) for estimate, _ in estimators]
 
     def verdict(self, model: Model) -> Verdict:
-        result = self._score(_samples(model), self._train)
+        result = self._score(_samples(model, SAMPLES), self._train)
         copies = result.copy_rate > COPY_TOLERANCE and result.copy_rate > self._copy_limit
         return Verdict(result, copies)
 
@@ -71,8 +73,8 @@ class Judge:
         return copy_limit(self._validation, self._train)
 
 
-def _samples(model: Model) -> Tensor:
-    samples = model.sample(SAMPLES, SEED)
+def _samples(model: Model, count: int) -> Tensor:
+    samples = model.sample(count, SEED)
     if not samples.sum().isfinite():
         raise DivergedError("the samples were no longer finite")
     return samples

@@ -19,7 +19,7 @@ from studies.budgets import Budget, Costs, Wishes, plan_search, plan_training
 from studies.dataset import Dataset
 from studies.errors import InputError, user_input
 from studies.presets import choose_preset
-from studies.search_spaces import parameters_of, parse_assignments, with_parameters
+from studies.search_spaces import parameters_of, parse_assignments, starting_point, with_parameters
 from studies.settings import Settings
 from tuner.announcement import announce
 from tuner.coordinator import Coordinator, Progress
@@ -43,7 +43,8 @@ class Request:
     data: Path | None = None
     out: Path
     recipe: str | None = None
-    """None is `auto` for a new run, and the run's own for one that goes on. So for `seed`."""
+    """None is `auto` for a new run, and the run's own for one that goes on. So for the next two."""
+    objective: str | None = None
     seed: int | None = None
     wishes: Wishes = field(default_factory=Wishes)
     assignments: Sequence[str] = ()
@@ -80,7 +81,7 @@ def launch(
 
     data = TrainingSet(torch.from_numpy(dataset.train), device, PRECISIONS[request.precision])
     judge = Judge(data, torch.from_numpy(dataset.validation))
-    probe = Trainer(data, replace(recipe, learning_rate=1e-9))  # So that it cannot diverge.
+    probe = Trainer(data, recipe)
     costs = Costs(training=probe.seconds_to, scoring=judge.seconds_to_judge(probe.model))
     if stored is None:
         probe.seconds_to(1)
@@ -120,7 +121,9 @@ def _resolve(
     with user_input("--recipe"):
         name = request.recipe or (stored.recipe if stored else "auto")
         recipe = choose_recipe(name, dataset.train[0].size)
-    if stored is not None and stored.recipe == recipe.name:
+    objective = request.objective or (stored.objective if stored else "kde")
+    recipe = starting_point(recipe, objective)
+    if stored is not None and (stored.recipe, stored.objective) == (recipe.name, objective):
         recipe = with_parameters(recipe, stored.parameters)
     recipe = with_parameters(recipe, parse_assignments(recipe, request.assignments))
     earlier_seed, earlier_data = (stored.seed, stored.data) if stored else (0, "")
@@ -130,6 +133,7 @@ def _resolve(
         data=str(request.data.resolve()) if request.data else earlier_data,
         fingerprint=dataset.fingerprint,
         recipe=recipe.name,
+        objective=objective,
         seed=earlier_seed if request.seed is None else request.seed,
         budget=budget,
         parameters=parameters_of(recipe),

@@ -9,6 +9,7 @@ from optuna.trial import FrozenTrial, TrialState
 from mmd import Trainer
 from studies.budgets import largest, next_stop
 from studies.errors import RunError
+from studies.objectives import describe, values_of
 from tuner.coordinator import TRAINING_FAILURES, Coordinator
 from tuner.records import FULL_RUN, REASON
 from tuner.search import checkpoint_name
@@ -22,9 +23,11 @@ log = logging.getLogger("mmd-tune")
 
 def promote(run: Coordinator, trial: FrozenTrial) -> Trainer:
     """Continue the trial from its checkpoint. The stored model changes only for a better one."""
-    log.info("Promoting trial %d, of %.1f nats", trial.number, trial.value)
+    log.info("Promoting trial %d: %s", trial.number, describe(run.settings.objective, trial.values))
     trainer = run.trainer(trial.params)
-    run.checkpoints.restore(checkpoint_name(trial.number), trainer)
+    restored = run.checkpoints.restore(checkpoint_name(trial.number), trainer)
+    if restored and run.kept is not None and run.kept.trial != trial.number:
+        run.assess(trial.number, trainer)  # Later trials can move a front's knee to an earlier one.
     _full_run(run, trial.number, trainer)
     return trainer
 
@@ -38,7 +41,7 @@ def train_alone(run: Coordinator) -> Trainer:
     trial = run.next_trial()
     history = _full_run(run, trial.number, trainer)
     for leg in history["scores"]:
-        trial.report(leg["log_likelihood"], leg["iterations"])
+        run.report(trial, leg["iterations"], values_of(run.settings.objective, leg))
     if run.kept is None:
         trial.set_user_attr(REASON, history[REASON])
         run.study.tell(trial, state=TrialState.FAIL)
@@ -62,13 +65,7 @@ def _full_run(run: Coordinator, trial: int, trainer: Trainer) -> dict[str, Any]:
             stop, seconds = leg
             run.advance(trainer, stop, stage="full run", checkpoint=checkpoint, seconds=seconds)
             verdict = run.assess(trial, trainer)
-            scores.append(
-                {
-                    "iterations": trainer.iterations,
-                    "log_likelihood": verdict.score.log_likelihood,
-                    **verdict.side_metrics(),
-                }
-            )
+            scores.append({"iterations": trainer.iterations, **verdict.metrics()})
             run.study.set_user_attr(FULL_RUN, history)
             run.save(checkpoint, trainer)
             log.info("Iteration %s: %s", f"{trainer.iterations:,}", verdict)

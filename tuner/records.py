@@ -1,6 +1,5 @@
 """What a run folder says about its run, whether that is finished, running or stopped."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -10,12 +9,13 @@ from optuna.trial import FrozenTrial, TrialState
 from studies.budgets import Budget
 from studies.settings import Settings
 from tuner.folder import STUDY_NAME, RunFolder
+from tuner.ranking import RUNGS, Ranking
 
 # Names of the study's attributes, which the dashboard shows.
 SECONDS = "seconds"
 FULL_RUN = "full_run"
-# Names of a trial's attributes, beside its side metrics.
-COPIES = "copies"
+TASK_SECONDS = "task_seconds"
+# The attribute of a trial that did not end as planned.
 REASON = "reason"
 
 
@@ -73,19 +73,15 @@ def overview(settings: Settings, trials: list[FrozenTrial]) -> dict[str, Any]:
         "pruned": TrialState.PRUNED,
         "failed": TrialState.FAIL,
     }
-    best = leader(trials)
+    ranking = Ranking.of(trials)
     return {
         "source": settings.source,
         "recipe": settings.recipe,
+        "objective": settings.objective,
         "budget": _budget_as_json(settings.budget),
         "trials": {name: sum(t.state == state for t in trials) for name, state in states.items()},
-        "best_trial": best
-        and {
-            "number": best.number,
-            "params": best.params,
-            "validation_log_likelihood": best.value,
-            **best.user_attrs,
-        },
+        "best_trial": ranking.leader and _trial_as_json(ranking.leader),
+        "front": [trial.number for trial in ranking.front],
     }
 
 
@@ -94,18 +90,14 @@ def is_finished(settings: Settings, summary: dict[str, Any] | None) -> bool:
     return summary is not None and summary["budget"] == _budget_as_json(settings.budget)
 
 
-def merit(log_likelihood: float, copies: bool) -> tuple[bool, float]:
-    """The order of models: one that copies its training data ranks below all that do not."""
-    return not copies, log_likelihood
-
-
-def leader(trials: Iterable[FrozenTrial]) -> FrozenTrial | None:
-    """The trial to promote."""
-    return max(
-        (trial for trial in trials if trial.state == TrialState.COMPLETE),
-        key=lambda trial: merit(trial.values[0], trial.user_attrs[COPIES]),
-        default=None,
-    )
+def _trial_as_json(trial: FrozenTrial) -> dict[str, Any]:
+    metrics = {name: value for name, value in trial.user_attrs.items() if name != RUNGS}
+    return {
+        "number": trial.number,
+        "params": trial.params,
+        "validation_log_likelihood": metrics.pop("log_likelihood"),
+        **metrics,
+    }
 
 
 def _budget_as_json(budget: Budget) -> dict[str, Any]:

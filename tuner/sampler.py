@@ -15,7 +15,7 @@ from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 from scipy.special import ndtri
 
-from tuner.records import COPIES, merit
+from tuner.ranking import COPIES, rung_values
 
 STARTUP_TRIALS = 5
 
@@ -52,10 +52,11 @@ class RankSampler(optuna.samplers.BaseSampler):
         sampler = optuna.samplers.GPSampler(
             seed=self._seed_for(trial), n_startup_trials=STARTUP_TRIALS
         )
-        stand_in = optuna.create_study(direction="maximize", sampler=sampler)
+        stand_in = optuna.create_study(directions=study.directions, sampler=sampler)
+        measures = [normal_scores(finished, index) for index in range(len(study.directions))]
         stand_in.add_trials(
-            optuna.create_trial(params=other.params, distributions=search_space, value=value)
-            for other, value in zip(finished, normal_scores(finished), strict=True)
+            optuna.create_trial(params=other.params, distributions=search_space, values=values)
+            for other, *values in zip(finished, *measures, strict=True)
         )
         return stand_in.ask(search_space).params
 
@@ -73,26 +74,22 @@ class RankSampler(optuna.samplers.BaseSampler):
         return zlib.crc32(f"{self._seed} {trial.number} {name}".encode())
 
 
-def normal_scores(trials: Sequence[FrozenTrial]) -> list[float]:
-    """Each finished trial's rank as a standard normal quantile. Equal trials share a rank.
+def normal_scores(trials: Sequence[FrozenTrial], measure: int = 0) -> list[float]:
+    """Each finished trial's rank by one measure, as a normal quantile. Equals share a rank.
 
     A pruned trial is credited with what completed trials typically gained after its last rung.
     Trials that copy rank below the others, and those that failed or have no score rank last.
     """
-    complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
+    complete = [(t.values, rung_values(t)) for t in trials if t.state == TrialState.COMPLETE]
 
     def standing(trial: FrozenTrial) -> tuple[bool, float]:
         if trial.state == TrialState.COMPLETE:
-            return merit(trial.values[0], trial.user_attrs[COPIES])
-        rung = trial.last_step
-        if trial.state == TrialState.FAIL or rung is None:
-            return merit(-float("inf"), copies=True)
-        gains = [
-            other.values[0] - other.intermediate_values[rung]
-            for other in complete
-            if rung in other.intermediate_values
-        ]
-        return merit(trial.intermediate_values[rung] + statistics.median(gains or [0]), False)
+            return not trial.user_attrs[COPIES], trial.values[measure]
+        if trial.state == TrialState.FAIL or not (own := rung_values(trial)):
+            return False, -float("inf")
+        rung = max(own)
+        gains = [end[measure] - rungs[rung][measure] for end, rungs in complete if rung in rungs]
+        return True, own[rung][measure] + statistics.median(gains or [0])
 
     standings = [standing(trial) for trial in trials]
     middle_ranks = [

@@ -7,8 +7,10 @@ from optuna.trial import FrozenTrial, TrialState
 
 from studies.budgets import SEARCH_LIMIT
 from studies.errors import RunError
+from studies.objectives import describe
 from tuner.coordinator import TRAINING_FAILURES, Coordinator, OutOfTimeError
-from tuner.records import REASON, leader
+from tuner.ranking import Ranking, rung_values
+from tuner.records import REASON
 
 OUTCOMES = {TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
 
@@ -20,13 +22,15 @@ def search(run: Coordinator) -> FrozenTrial:
     deadline = SEARCH_LIMIT * (run.budget.seconds - run.costs.closing)
     while True:
         trials = run.study.get_trials(deepcopy=False)
-        best, running = leader(trials), [t for t in trials if t.state == TrialState.RUNNING]
-        needed = [checkpoint_name(t.number) for t in [best, *running] if t is not None]
+        ranking, running = Ranking.of(trials), [t for t in trials if t.state == TrialState.RUNNING]
+        best, needed = ranking.leader, [checkpoint_name(t.number) for t in ranking.front + running]
         run.checkpoints.keep_only("trial", needed)
         if not running and (trials_left(run) <= 0 or (trials and run.spent > deadline)):
             break
         run.expect(seconds_left(run))
-        _run_trial(run, run.next_trial(), deadline, may_give_up=best is not None)
+        with run.timing("proposing"):
+            trial = run.next_trial()
+        _run_trial(run, trial, deadline, may_give_up=best is not None)
         run.record_time()
     if best is None:
         reason = trials[-1].user_attrs.get(REASON, "it was pruned or interrupted")
@@ -56,7 +60,8 @@ def seconds_left(run: Coordinator) -> float:
 def _run_trial(run: Coordinator, trial: optuna.Trial, deadline: float, may_give_up: bool) -> None:
     stage = f"trial {trial.number} ({trial.number + 1} of {run.budget.trials})"
     checkpoint = checkpoint_name(trial.number)
-    reported = set(run.study.trials[trial.number].intermediate_values)
+    reported = rung_values(run.study.get_trials(deepcopy=False)[trial.number])
+    objective = run.settings.objective
 
     def give_up(state: TrialState, reason: str) -> None:
         trial.set_user_attr(REASON, reason)
@@ -71,12 +76,11 @@ def _run_trial(run: Coordinator, trial: optuna.Trial, deadline: float, may_give_
                 run.advance(trainer, rung, stage=stage, checkpoint=checkpoint, deadline=deadline)
                 if rung in reported or rung == run.budget.iterations:
                     continue
-                trial.report(estimate := run.estimate(trainer), rung)
-                if trial.should_prune() and may_give_up:
+                run.report(trial, rung, estimate := run.estimate(trainer))
+                if run.should_prune(trial, rung) and may_give_up:
                     run.study.tell(trial, state=TrialState.PRUNED)
-                    log.info(
-                        "Trial %d pruned: %.1f nats at iteration %d", trial.number, estimate, rung
-                    )
+                    result = describe(objective, estimate)
+                    log.info("Trial %d pruned: %s at iteration %d", trial.number, result, rung)
                     return None
         except OutOfTimeError:
             if may_give_up:
@@ -86,7 +90,7 @@ def _run_trial(run: Coordinator, trial: optuna.Trial, deadline: float, may_give_
     except TRAINING_FAILURES as error:
         return give_up(TrialState.FAIL, str(error))
     if trainer.iterations not in reported:
-        trial.report(verdict.score.log_likelihood, trainer.iterations)
+        run.report(trial, trainer.iterations, verdict.values(objective))
     run.complete(trial, verdict)
     log.info("Trial %d completed: %s", trial.number, verdict)
     return None

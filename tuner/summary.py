@@ -28,12 +28,14 @@ def close(run: Coordinator, dataset: Dataset, trainer: Trainer) -> None:
     if earlier is not None and earlier["final"]["sha256"] == model_hash:
         final = earlier["final"]
     else:
-        test = asdict(score_on_test(model.sample(SAMPLES), dataset))
+        with run.timing("scoring"):
+            test = asdict(score_on_test(model.sample(SAMPLES), dataset))
         final = {
             "trial": run.kept.trial,
             "kept_iteration": run.kept.iterations,
             "params": parameters_of(model.recipe),
             "validation_log_likelihood": run.kept.verdict.score.log_likelihood,
+            "validation_fidelity": run.kept.verdict.score.fidelity,
             "test_log_likelihood": test.pop("log_likelihood"),
             **test,
             "copies": run.kept.verdict.copies,
@@ -44,6 +46,7 @@ def close(run: Coordinator, dataset: Dataset, trainer: Trainer) -> None:
         **overview(run.settings, run.study.get_trials(deepcopy=False)),
         "final": final | {"iterations": trainer.iterations},
         "seconds": round(run.spent, 1),
+        "task_seconds": run.task_seconds,
         "device": run.data.device.type,
         "threads": torch.get_num_threads(),
         "precision": str(run.data.precision).removeprefix("torch."),

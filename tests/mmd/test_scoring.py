@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from mmd import distances, median_distance, score
 from mmd.neighbours import _least, compare_neighbours, copy_limit, copy_rate
 from mmd.parzen import best_width, log_density
-from mmd.scoring import estimate_log_likelihood
+from mmd.scoring import estimate_fidelity, estimate_log_likelihood
 
 
 def plain_log_density(points, samples, width):
@@ -83,6 +83,18 @@ def test_side_metrics_tell_fresh_blurred_junk_and_copied_samples_apart():
     assert scored(fresh + 3).precision < 0.02
     assert scored(fresh + 3).nn_accuracy > 0.99
     assert scored(train + 0.01 * fresh).copy_rate == 1
+
+
+def test_fidelity_is_won_by_neither_blur_nor_junk_nor_a_lost_mode():
+    train, validation, test, fresh = torch.randn(4, 1_000, 30)
+    spoilt = [0.8 * fresh, 1.3 * fresh, fresh.abs(), torch.cat([fresh[:700], 4 * fresh[700:]])]
+    sound, blurred, *others = scores = [
+        score(samples, train=train, validation=validation, held_out=test)
+        for samples in (fresh, *spoilt)
+    ]
+    assert blurred.log_likelihood > sound.log_likelihood
+    assert all(other.fidelity < sound.fidelity - 0.1 for other in (blurred, *others))
+    assert estimate_fidelity(spoilt[0], test) == pytest.approx(scores[1].fidelity)
 
 
 def test_standard_error_is_that_of_the_held_out_mean():

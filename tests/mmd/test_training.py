@@ -153,12 +153,24 @@ def test_trials_share_an_autoencoder_without_changing_their_result():
         return trainer.state(), len(ticks)
 
     shared = TrainingSet(blobs())
-    assert train(shared, recipe)[1] == 60
+    assert train(shared, recipe)[1] == 150
     state, steps = train(shared, other)
     assert steps == 30
     assert same(state, train(TrainingSet(blobs()), other)[0])
-    assert train(shared, replace(recipe, code_noise=0.3))[1] == 60
-    assert train(shared, recipe, legs=(30,))[1] == 60
+    assert train(shared, replace(recipe, code_noise=0.3))[1] == 150
+    assert train(shared, replace(recipe, error_clip=0.1))[1] == 150
+    assert train(shared, recipe, legs=(30,))[1] == 150
+
+
+@pytest.mark.parametrize(("clip", "resting"), [(1.0, 0.25), (0.05, 0.05 / 3)])
+def test_decoder_rests_at_the_mean_or_with_clipped_errors_near_the_median(clip, resting):
+    """Codes drowned in noise tell nothing, and each column is 1 in a quarter of the rows."""
+    points = (torch.arange(400) % 4 == torch.arange(4)[:, None]).T.float()
+    recipe = replace(RECIPES["code"], code_noise=100, error_clip=clip, decoder_width=2, widths=(2,))
+    trainer = Trainer(TrainingSet(points), recipe)
+    trainer.space.learn(400, math.inf, lambda: None)
+    decoded = trainer.model.decoder(100 * torch.randn(1_000, recipe.latent_size))
+    assert decoded.median().item() == pytest.approx(resting, rel=0.25)
 
 
 def test_leg_that_is_short_of_time_ends_early(recipe):

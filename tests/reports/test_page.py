@@ -64,7 +64,7 @@ def test_series_follow_the_study(finished_run):
     assert leading[-1] == best
     *trials, full_run = series.learning_curves(record)
     assert len(trials) == 8
-    assert (full_run.points[0], full_run.points[-1][0]) == ((90, best), 400)
+    assert (full_run.points[0], full_run.points[-1][0]) == ((27, best), 100)
 
 
 def test_one_terrible_score_does_not_flatten_a_chart():

@@ -5,7 +5,14 @@ import pytest
 from mmd import RECIPES
 from studies.budgets import Budget
 from studies.errors import InputError
-from studies.search_spaces import SEARCH_SPACES, parameters_of, parse_assignments, with_parameters
+from studies.objectives import OBJECTIVES
+from studies.search_spaces import (
+    parameters_of,
+    parse_assignments,
+    search_space,
+    starting_point,
+    with_parameters,
+)
 from studies.settings import RECIPE_NOTES, Settings
 
 SETTINGS = Settings(
@@ -55,9 +62,10 @@ def test_only_budgets_may_change_and_only_upwards(tmp_path):
         SETTINGS.continued_as(replace(SETTINGS, fingerprint="g"), tmp_path)
 
 
+@pytest.mark.parametrize("objective", OBJECTIVES)
 @pytest.mark.parametrize("name", RECIPES)
-def test_search_covers_bandwidth_and_widths_and_contains_its_start(name):
-    recipe, space = RECIPES[name], SEARCH_SPACES[name]
+def test_search_covers_bandwidth_and_widths_and_contains_its_start(name, objective):
+    recipe, space = starting_point(RECIPES[name], objective), search_space(name, objective)
     assert {"bandwidth", *(f"width_{i + 1}" for i in range(len(recipe.widths)))} <= space.keys()
     start = parameters_of(recipe)
     assert all(bounds.low <= start[key] <= bounds.high for key, bounds in space.items())

@@ -13,13 +13,15 @@ from optuna.trial import TrialState
 from mmd import RECIPES, Model, Trainer, TrainingSet
 from mmd.descent import DivergedError
 from mmd.optimiser import Optimiser
+from reports.page import write_report
 from studies.budgets import Budget, Wishes
-from studies.errors import RunError
+from studies.errors import InputError, RunError
 from studies.presets import PRESETS, Preset
 from tuner import coordinator, judge, summary
-from tuner.best_model import keep_if_better, read_origin
+from tuner.best_model import load_model, read_origin
 from tuner.folder import RunFolder, replacing
 from tuner.launch import Request, launch
+from tuner.ranking import rung_values
 from tuner.records import Record
 
 SMALL = Wishes(trials=3, iterations=18, final_iterations=60)
@@ -27,6 +29,11 @@ SMALL = Wishes(trials=3, iterations=18, final_iterations=60)
 
 def small_run(path, wishes=SMALL, **request):
     return Record.read(launch(Request(out=path, wishes=wishes, **request)))
+
+
+def report_of(path):
+    write_report(RunFolder(path), path / "report.html")
+    return (path / "report.html").read_text("utf-8")
 
 
 def outcome(record):
@@ -39,7 +46,7 @@ def test_stock_optuna_opens_the_study_and_agrees_with_the_summary(finished_run):
     assert result["best_trial"]["number"] == study.best_trial.number
     assert result["best_trial"]["params"] == study.best_params
     assert result["best_trial"]["validation_log_likelihood"] == study.best_value
-    assert list(study.best_trial.intermediate_values) == [10, 30, 90]
+    assert list(study.best_trial.intermediate_values) == [3, 9, 27]
     assert sum(result["trials"].values()) == len(study.trials) == 8
     assert result["trials"]["pruned"] > 0
     assert result["recipe"] == "code"
@@ -49,7 +56,7 @@ def test_full_run_improves_on_its_trial(finished_run):
     record = Record.read(RunFolder(finished_run))
     final, best = record.summary["final"], record.summary["best_trial"]
     assert record.full_run["trial"] == final["trial"] == best["number"]
-    assert final["iterations"] == 400
+    assert final["iterations"] == 100
     assert final["validation_log_likelihood"] > best["validation_log_likelihood"]
     assert best["params"].items() <= final["params"].items()
     assert len(list((finished_run / "checkpoints").iterdir())) == 2
@@ -72,21 +79,77 @@ def test_bad_full_run_leaves_the_trials_model(tmp_path, monkeypatch, harm):
     assert ("reason" in record.full_run) == (harm == "diverges")
 
 
-def test_copying_model_is_recognised_and_never_replaces_an_honest_one(tmp_path, monkeypatch):
+def test_copying_model_is_recognised(monkeypatch):
     dataset = PRESETS["digits"].load(None)
     data = TrainingSet(torch.from_numpy(dataset.train))
     referee = judge.Judge(data, torch.from_numpy(dataset.validation))
-    trainer, folder = Trainer(data, RECIPES["code"]), RunFolder(tmp_path)
+    trainer = Trainer(data, RECIPES["code"])
     honest = referee.verdict(trainer.model)
     monkeypatch.setattr(Model, "sample", lambda *_: data.points)
     copying = referee.verdict(trainer.model)
     assert (honest.copies, copying.copies) == (False, True)
     assert copying.score.log_likelihood > honest.score.log_likelihood
 
-    kept = keep_if_better(folder, None, 0, trainer, copying)
-    kept = keep_if_better(folder, kept, 1, trainer, honest)
-    assert keep_if_better(folder, kept, 2, trainer, copying).trial == 1
-    assert read_origin(folder) == kept
+
+def test_copying_model_is_neither_promoted_nor_kept_over_an_honest_one(tmp_path, monkeypatch):
+    verdict, calls = judge.Judge.verdict, []
+
+    def only_the_second_is_honest(referee, model):
+        calls.append(score := verdict(referee, model).score)
+        copies = len(calls) != 2
+        return judge.Verdict(replace(score, log_likelihood=999.0 * copies), copies)
+
+    monkeypatch.setattr(judge.Judge, "verdict", only_the_second_is_honest)
+    monkeypatch.setattr(optuna.Trial, "should_prune", lambda _: False)
+    record = small_run(tmp_path)
+    origin = read_origin(RunFolder(tmp_path))
+    assert len(calls) > 3
+    assert (record.full_run["trial"], origin.trial, origin.verdict.copies) == (1, 1, False)
+    assert origin.iterations == SMALL.iterations
+
+
+def test_fidelity_objective_steers_the_trials_and_the_stored_model(tmp_path):
+    record = small_run(tmp_path, objective="fidelity")
+    best, final = record.summary["best_trial"], record.summary["final"]
+    assert record.trials[best["number"]].value == best["fidelity"]
+    assert all(0 < v < 1 for trial in record.trials for v in trial.intermediate_values.values())
+    legs = [leg["fidelity"] for leg in record.full_run["scores"]]
+    assert final["validation_fidelity"] == max(best["fidelity"], *legs)
+    assert "validation fidelity" in report_of(tmp_path)
+    with pytest.raises(InputError, match="--objective is fidelity there and kde here"):
+        small_run(tmp_path, objective="kde")
+
+
+def test_both_objectives_prune_by_dominance_and_promote_the_knee(tmp_path, monkeypatch):
+    """The knee, trial 1, is not the stored model until the later trials have widened the front."""
+    planted = iter([(10, 0.9), (20, 0.7), (19, 0.8), (40, 0.1), (30, 0.2), (5, 0.1)])
+    verdict, estimate, known = judge.Judge.verdict, judge.Judge.estimate, {}
+
+    def values(model):
+        return known.get(model.recipe) or known.setdefault(model.recipe, next(planted))
+
+    def planted_verdict(referee, model):
+        nats, fidelity = values(model)
+        score = replace(verdict(referee, model).score, log_likelihood=nats, fidelity=fidelity)
+        return judge.Verdict(score, False)
+
+    def planted_estimate(referee, model, objective):
+        assert len(estimate(referee, model, objective)) == 2
+        return values(model)
+
+    monkeypatch.setattr(judge.Judge, "verdict", planted_verdict)
+    monkeypatch.setattr(judge.Judge, "estimate", planted_estimate)
+    record = small_run(
+        tmp_path, Wishes(trials=6, iterations=9, final_iterations=9), objective="both"
+    )
+    assert [trial.state for trial in record.trials] == [TrialState.COMPLETE] * 5 + [
+        TrialState.PRUNED
+    ]
+    assert record.summary["front"] == [3, 4, 1, 2, 0]
+    assert list(rung_values(record.trials[0])) == [1, 3, 9]
+    assert record.summary["best_trial"]["number"] == record.summary["final"]["trial"] == 1
+    assert load_model(RunFolder(tmp_path)).recipe.bandwidth == record.trials[1].params["bandwidth"]
+    assert 'id="pareto"' in report_of(tmp_path)
 
 
 def test_test_set_is_scored_once_and_steers_nothing(tmp_path, monkeypatch):
@@ -133,7 +196,7 @@ def test_run_interrupted_again_and_again_ends_like_an_unbroken_one(tmp_path, mon
 
     def interrupt(progress):
         ticks.append(progress)
-        if len(ticks) % 23 == 0:
+        if len(ticks) % 37 == 0:
             raise KeyboardInterrupt
 
     folder = RunFolder(request.out)
@@ -164,8 +227,8 @@ def test_trial_interrupted_while_it_is_proposed_is_not_lost(tmp_path, monkeypatc
 
 
 def test_killed_run_goes_on_and_a_second_writer_is_refused(tmp_path, root, command):
-    arguments = ["tune", "--out", tmp_path, "--trials", "3", "--iterations", "200"]
-    arguments += ["--final-iterations", "300"]
+    arguments = ["tune", "--out", tmp_path, "--trials", "3", "--iterations", "63"]
+    arguments += ["--final-iterations", "100"]
     folder = RunFolder(tmp_path)
     with subprocess.Popen([sys.executable, root / "cli.py", *arguments]) as process:
         try:
@@ -184,9 +247,9 @@ def test_killed_run_goes_on_and_a_second_writer_is_refused(tmp_path, root, comma
 def test_raised_budgets_extend_a_moved_study(finished_run, tmp_path):
     before = Record.read(RunFolder(finished_run))
     moved = shutil.copytree(finished_run, tmp_path / "a ?#%20 é")
-    after = small_run(moved, Wishes(trials=9, final_iterations=500))
+    after = small_run(moved, Wishes(trials=9, final_iterations=150))
     assert after.trials[:8] == before.trials
-    assert (len(after.trials), after.summary["final"]["iterations"]) == (9, 500)
+    assert (len(after.trials), after.summary["final"]["iterations"]) == (9, 150)
     scores = [run.summary["final"]["validation_log_likelihood"] for run in (before, after)]
     assert scores[1] >= scores[0]
     assert after.seconds > before.seconds

@@ -5,7 +5,6 @@ import pytest
 from optuna.distributions import FloatDistribution
 from optuna.trial import TrialState
 
-from tuner.records import leader
 from tuner.sampler import RankSampler, normal_scores
 
 SPACE = {"x": FloatDistribution(0, 1), "y": FloatDistribution(0, 1)}
@@ -70,10 +69,3 @@ def test_ranks_impute_pruned_trials_and_put_copying_and_failure_last():
     )
     assert scores == sorted(set(scores), reverse=True)
     assert scores[0] == pytest.approx(-scores[-1])
-
-
-def test_trial_that_copies_never_leads_one_that_does_not():
-    copying = finished(TrialState.COMPLETE, 400, copies=True)
-    honest = finished(TrialState.COMPLETE, 100)
-    assert leader([copying, honest, finished(TrialState.PRUNED, 500, {1: 500})]) is honest
-    assert leader([copying]) is copying

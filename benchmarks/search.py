@@ -1,0 +1,143 @@
+"""Seconds of search to reach one validation score, against random search and stock Optuna.
+
+All use our trainer, our judge and our search space, and each study has one core. The level to
+reach is the best peer's final score, as a median over seeds.
+"""
+
+import contextlib
+import math
+import statistics
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import joblib
+import optuna
+import torch
+from optuna.pruners import BasePruner, MedianPruner
+from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
+from optuna.trial import FrozenTrial, TrialState
+
+from benchmarks.timing import Row
+from mmd import RECIPES, Trainer, TrainingSet
+from studies.budgets import MAX_COUNT, Budget, Wishes
+from studies.presets import PRESETS
+from studies.search_spaces import search_space, with_parameters
+from tuner.coordinator import TRAINING_FAILURES, Progress
+from tuner.folder import RunFolder
+from tuner.judge import Judge
+from tuner.launch import Request, launch
+from tuner.records import Record
+from tuner.sampler import STARTUP_TRIALS
+
+SEEDS = 5
+PEERS: dict[str, Callable[[int], tuple[BaseSampler, BasePruner | None]]] = {
+    "random": lambda seed: (RandomSampler(seed), None),
+    "TPE, median pruner": lambda seed: (
+        TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS),
+        MedianPruner(n_startup_trials=2),
+    ),
+    # It does not learn from pruned trials, so it is better off without a pruner.
+    "GPSampler": lambda seed: (GPSampler(seed=seed, n_startup_trials=STARTUP_TRIALS), None),
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    source: str
+    recipe: str
+    iterations: int
+    seconds: float
+    data: Path | None = None
+
+
+def rows(mnist: Path | None) -> Iterator[Row]:
+    methods = ["ours", *PEERS]
+    for task in (Task("digits", "data", 270, 40), Task("mnist", "code", 135, 90, mnist)):
+        studies = list(product(range(SEEDS), methods))
+        results = joblib.Parallel(-1)(joblib.delayed(_scores)(task, *study) for study in studies)
+        runs = {method: results[index :: len(methods)] for index, method in enumerate(methods)}
+        best = {
+            method: statistics.median(max(score for _, score in run) for run in runs[method])
+            for method in methods
+        }
+        level = max(best[peer] for peer in PEERS)
+        for method in methods:
+            times = [
+                min((seconds for seconds, score in run if score >= level), default=math.inf)
+                for run in runs[method]
+            ]
+            yield {
+                "study": f"{task.source}, `{task.recipe}`, {task.iterations} iterations a trial, "
+                f"{task.seconds:.0f} s",
+                "search": method,
+                "best nats": f"{best[method]:.1f}",
+                "seconds to the level": f"{statistics.median(times):.0f}".replace("inf", "never"),
+                "seeds that reach it": str(sum(map(math.isfinite, times))),
+            }
+
+
+def _scores(task: Task, seed: int, method: str) -> list[tuple[float, float]]:
+    """(seconds since the first trial began, score) of each trial that completed in time."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    trials = _ours(task, seed) if method == "ours" else _peer(task, seed, *PEERS[method](seed))
+    start = trials[0].datetime_start
+    scores = [
+        ((trial.datetime_complete - start).total_seconds(), trial.values[0])
+        for trial in trials
+        if trial.state == TrialState.COMPLETE and trial.datetime_complete and start
+    ]
+    return [(0, -math.inf), *(pair for pair in scores if pair[0] <= task.seconds)]
+
+
+def _ours(task: Task, seed: int) -> list[FrozenTrial]:
+    times: list[float] = []
+
+    def stop_in_time(progress: Progress) -> None:
+        times.append(progress.seconds_spent)
+        if times[-1] - times[0] > task.seconds:
+            raise TimeoutError
+
+    with tempfile.TemporaryDirectory() as folder:
+        request = Request(
+            source=task.source,
+            data=task.data,
+            out=Path(folder),
+            recipe=task.recipe,
+            seed=seed,
+            wishes=Wishes(trials=MAX_COUNT, iterations=task.iterations),
+            device="cpu",
+        )
+        with contextlib.suppress(TimeoutError):
+            launch(request, stop_in_time)
+        return Record.read(RunFolder(request.out)).trials
+
+
+def _peer(
+    task: Task, seed: int, sampler: BaseSampler, pruner: BasePruner | None
+) -> list[FrozenTrial]:
+    dataset = PRESETS[task.source].load(task.data)
+    data = TrainingSet(torch.from_numpy(dataset.train))
+    judge = Judge(data, torch.from_numpy(dataset.validation))
+    Trainer(data, RECIPES[task.recipe]).advance(1)  # Our clock too starts after the shared work.
+    early_rungs = Budget(iterations=task.iterations).rungs[:-1] if pruner else []
+
+    def objective(trial: optuna.Trial) -> float:
+        parameters = {
+            name: trial._suggest(name, distribution)
+            for name, distribution in search_space(task.recipe, "kde").items()
+        }
+        trainer = Trainer(data, with_parameters(RECIPES[task.recipe], parameters), seed)
+        for rung in early_rungs:
+            trainer.advance(rung)
+            trial.report(judge.estimate(trainer.model, "kde")[0], rung)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        trainer.advance(task.iterations)
+        return judge.verdict(trainer.model).score.log_likelihood
+
+    study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
+    study.optimize(objective, timeout=task.seconds, catch=TRAINING_FAILURES)
+    return study.trials

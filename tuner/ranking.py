@@ -1,0 +1,63 @@
+"""The order of trials and models, by one measure or by the knee of a Pareto front."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from optuna.trial import FrozenTrial, TrialState
+
+from studies.objectives import Values
+
+# Names of a trial's attributes.
+COPIES = "copies"
+RUNGS = "rungs"  # Optuna takes no intermediate values in a study of two measures.
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Each measure is scaled to its range over the front, and a model counts by its worse one.
+
+    The best trial by that is the front's knee. With one measure, it is that measure's own order.
+    """
+
+    front: list[FrozenTrial]
+
+    @classmethod
+    def of(cls, trials: Iterable[FrozenTrial]) -> "Ranking":
+        complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
+        honest = [trial for trial in complete if not trial.user_attrs[COPIES]]
+        front: list[FrozenTrial] = []
+        # In this order a trial can be outdone only by an earlier one, and so by one of the front.
+        for trial in sorted(honest or complete, key=lambda trial: trial.values, reverse=True):
+            if not any(dominates(other.values, trial.values) for other in front):
+                front.append(trial)
+        return cls(front)
+
+    def merit(self, values: Values, copies: bool) -> tuple[bool, float, float]:
+        """A model that copies its training data ranks below all that do not."""
+        scaled = []
+        for index, value in enumerate(values):
+            known = [trial.values[index] for trial in self.front] or [0.0]
+            scaled.append((value - min(known)) / (max(known) - min(known) or 1))
+        return not copies, min(scaled), sum(scaled)
+
+    @property
+    def leader(self) -> FrozenTrial | None:
+        """The trial to promote."""
+        return max(self.front, key=lambda trial: self.merit(trial.values, False), default=None)
+
+
+def dominates(first: Values, second: Values) -> bool:
+    """Better in one measure, and worse in none."""
+    pairs = list(zip(first, second, strict=True))
+    return all(a >= b for a, b in pairs) and any(a > b for a, b in pairs)
+
+
+def rung_values(trial: FrozenTrial) -> dict[int, Values]:
+    """A trial's measures at each rung that it reached, by iteration."""
+    if RUNGS in trial.user_attrs:
+        return {iteration: values for iteration, *values in trial.user_attrs[RUNGS]}
+    return {iteration: [value] for iteration, value in sorted(trial.intermediate_values.items())}
+
+
+def last_values(trial: FrozenTrial) -> Values | None:
+    return trial.values or next(reversed(rung_values(trial).values()), None)
