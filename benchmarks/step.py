@@ -10,12 +10,13 @@ from dataclasses import replace
 from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 import mmd
 from benchmarks.peers import PEERS, Loss, peer_losses
 from benchmarks.timing import Row, race
 from mmd.matmul import product
+from mmd.nets import MLP
 from mmd.training import Matcher
 
 BATCH = 500
@@ -41,7 +42,7 @@ def rows() -> Iterator[Row]:
         }
         for name, loss in peer_losses(recipe.bandwidth * median, targets.shape[1]).items():
             for half in (False, True):
-                calls[name + "*" * half] = _peer_steps(matcher.net, recipe, targets, loss, half)
+                calls[name + "*" * half] = _peer_steps(trainer.model.generator, targets, loss, half)
         for call in calls.values():
             call()
         times = {name: time / STEPS for name, time in race(calls).items()}
@@ -67,9 +68,7 @@ def _our_steps(matcher: Matcher) -> None:
         matcher.descend(10**9, tick=tick)
 
 
-def _peer_steps(
-    net: nn.Module, recipe: mmd.Recipe, targets: Tensor, loss: Loss, half: bool
-) -> Callable[[], None]:
+def _peer_steps(net: MLP, targets: Tensor, loss: Loss, half: bool) -> Callable[[], None]:
     net = copy.deepcopy(net)
     optimiser = torch.optim.Adam(net.parameters(), lr=1e-9, fused=True)
 
@@ -77,7 +76,7 @@ def _peer_steps(
         for _ in range(STEPS):
             optimiser.zero_grad()
             with torch.autocast("cpu", torch.bfloat16, enabled=half):
-                samples = net(torch.randn(BATCH, recipe.latent_size))
+                samples = net(torch.randn(BATCH, net.input_size))
             loss(samples, targets.index_select(0, torch.randint(len(targets), (BATCH,)))).backward()
             optimiser.step()
 

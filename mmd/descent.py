@@ -20,7 +20,7 @@ from mmd.training_set import TrainingSet
 WARM_UP_STEPS = 100
 DECAY_SHARE = 0.7
 CHECK_PERIOD = 200
-SMALL_NET = 100_000  # Parameters. Below this the casts to bfloat16 cost more than they save.
+SMALL_NET = 25_000  # Parameters. Below this the casts to bfloat16 cost more than they save.
 
 
 class DivergedError(ArithmeticError):

@@ -12,9 +12,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-# exp(-40) is 4e-18, which no sum of kernel values notices. Anything smaller soon becomes a
+# Exponentials are taken in base 2, where torch's are up to four times as fast as in base e.
+LN2 = math.log(2)
+# 2⁻⁵⁸ is 3e-18, which no sum of kernel values notices. Anything smaller soon becomes a
 # denormal number, and those slow a processor many times over.
-LOWEST_EXPONENT = -40.0
+LOWEST_EXPONENT = -58.0
 
 
 class Kernel(ABC):
@@ -51,13 +53,13 @@ class RBF(Scaled):
 
     @property
     def rate(self) -> float:
-        return -0.5 / self.bandwidth**2
+        return -0.5 / (LN2 * self.bandwidth**2)
 
     def value(self, u: Tensor) -> Tensor:
-        return u.clamp(LOWEST_EXPONENT, 0).exp_()
+        return u.clamp(LOWEST_EXPONENT, 0).exp2_()
 
     def slope_(self, u: Tensor, floor: Tensor) -> Tensor:
-        return u.clamp_(LOWEST_EXPONENT, 0).exp_()
+        return u.clamp_(LOWEST_EXPONENT, 0).exp2_().mul_(LN2)
 
 
 class Laplacian(Scaled):
@@ -65,14 +67,14 @@ class Laplacian(Scaled):
 
     @property
     def rate(self) -> float:
-        return self.bandwidth**-2
+        return (LN2 * self.bandwidth) ** -2
 
     def value(self, u: Tensor) -> Tensor:
-        return (-_root(u)).clamp_min_(LOWEST_EXPONENT).exp_()
+        return (-_root(u)).clamp_min_(LOWEST_EXPONENT).exp2_()
 
     def slope_(self, u: Tensor, floor: Tensor) -> Tensor:
-        root = u.clamp_min_(floor).sqrt_().neg_()
-        return root.clamp_min(LOWEST_EXPONENT).exp_().div_(root).mul_(0.5)
+        inverse = u.clamp_min_(floor).rsqrt().neg_()
+        return u.mul_(inverse).clamp_min_(LOWEST_EXPONENT).exp2_().mul_(inverse).mul_(LN2 / 2)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 from torch import Tensor
 
 from mmd.distances import as_pair, distance_blocks, squared_distances
-from mmd.kernels import LOWEST_EXPONENT
+from mmd.kernels import LN2, LOWEST_EXPONENT
 
 WIDTH_TOLERANCE = 0.003  # In log σ. It costs at most D · 0.003² nats.
 
@@ -56,6 +56,6 @@ def _log_density(
 ) -> Tensor:
     """From each point's least squared distance, and by how much the others exceed it."""
     rate = -0.5 / width**2
-    mean = torch.mul(excess, rate, out=scratch).clamp_min_(LOWEST_EXPONENT).exp_().mean(1)
+    mean = torch.mul(excess, rate / LN2, out=scratch).clamp_min_(LOWEST_EXPONENT).exp2_().mean(1)
     normaliser = dimensions / 2 * math.log(2 * math.pi * width**2)
     return mean.double().log() + rate * nearest.double() - normaliser

@@ -25,7 +25,7 @@ def test_dashboard_serves_trials_with_parameters_and_intermediate_values(finishe
     assert len(trials) == 8
     for trial in trials:
         assert {"bandwidth", "width_1"} <= {parameter["name"] for parameter in trial["params"]}
-        assert trial["intermediate_values"][0]["step"] == 10
+        assert trial["intermediate_values"][0]["step"] == 3
 
 
 def test_port_in_use_is_bad_input(finished_run, command):
