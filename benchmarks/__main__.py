@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import commands, gpu, loss, memory, models, search, step
+from benchmarks import commands, gpu, loss, memory, models, overhead, ranks, search, step
 from benchmarks.timing import Row
 
 
@@ -17,6 +17,8 @@ def main() -> None:
         "step": step.rows,
         "gpu": gpu.rows,
         "search": lambda: search.rows(arguments.data),
+        "ranks": lambda: ranks.rows(arguments.data),
+        "overhead": overhead.rows,
         "memory": memory.rows,
         "commands": commands.rows,
         "models": lambda: models.rows(

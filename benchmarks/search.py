@@ -1,7 +1,8 @@
 """Seconds of search to reach one validation score, against random search and stock Optuna.
 
 All use our trainer, our judge and our search space, and each study has one core. The level to
-reach is the best peer's final score, as a median over seeds.
+reach is the best peer's final score, as a median over seeds. Our default is a good guess, so our
+search also runs from a random one.
 """
 
 import contextlib
@@ -24,15 +25,16 @@ from benchmarks.timing import Row
 from mmd import RECIPES, Trainer, TrainingSet
 from studies.budgets import MAX_COUNT, Budget, Wishes
 from studies.presets import PRESETS
-from studies.search_spaces import search_space, with_parameters
+from studies.search_spaces import Parameters, search_space, with_parameters
 from tuner.coordinator import TRAINING_FAILURES, Progress
 from tuner.folder import RunFolder
 from tuner.judge import Judge
 from tuner.launch import Request, launch
 from tuner.records import Record
-from tuner.sampler import STARTUP_TRIALS
 
 SEEDS = 5
+OURS = ("ours", "ours, from a random start")
+STARTUP_TRIALS = 5
 PEERS: dict[str, Callable[[int], tuple[BaseSampler, BasePruner | None]]] = {
     "random": lambda seed: (RandomSampler(seed), None),
     "TPE, median pruner": lambda seed: (
@@ -52,10 +54,24 @@ class Task:
     seconds: float
     data: Path | None = None
 
+    def load(self) -> tuple[TrainingSet, Judge]:
+        dataset = PRESETS[self.source].load(self.data)
+        data = TrainingSet(torch.from_numpy(dataset.train))
+        return data, Judge(data, torch.from_numpy(dataset.validation))
+
+    def random_parameters(self, seed: int) -> Parameters:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        study = optuna.create_study(sampler=RandomSampler(seed))
+        return study.ask(dict(search_space(self.recipe, "kde"))).params
+
+
+def tasks(mnist: Path | None) -> list[Task]:
+    return [Task("digits", "data", 270, 30), Task("mnist", "code", 135, 90, mnist)]
+
 
 def rows(mnist: Path | None) -> Iterator[Row]:
-    methods = ["ours", *PEERS]
-    for task in (Task("digits", "data", 270, 40), Task("mnist", "code", 135, 90, mnist)):
+    methods = [*OURS, *PEERS]
+    for task in tasks(mnist):
         studies = list(product(range(SEEDS), methods))
         results = joblib.Parallel(-1)(joblib.delayed(_scores)(task, *study) for study in studies)
         runs = {method: results[index :: len(methods)] for index, method in enumerate(methods)}
@@ -82,7 +98,10 @@ def rows(mnist: Path | None) -> Iterator[Row]:
 def _scores(task: Task, seed: int, method: str) -> list[tuple[float, float]]:
     """(seconds since the first trial began, score) of each trial that completed in time."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    trials = _ours(task, seed) if method == "ours" else _peer(task, seed, *PEERS[method](seed))
+    if method in PEERS:
+        trials = _peer(task, seed, *PEERS[method](seed))
+    else:
+        trials = _ours(task, seed, {} if method == "ours" else task.random_parameters(seed))
     start = trials[0].datetime_start
     scores = [
         ((trial.datetime_complete - start).total_seconds(), trial.values[0])
@@ -92,7 +111,7 @@ def _scores(task: Task, seed: int, method: str) -> list[tuple[float, float]]:
     return [(0, -math.inf), *(pair for pair in scores if pair[0] <= task.seconds)]
 
 
-def _ours(task: Task, seed: int) -> list[FrozenTrial]:
+def _ours(task: Task, seed: int, start: Parameters) -> list[FrozenTrial]:
     times: list[float] = []
 
     def stop_in_time(progress: Progress) -> None:
@@ -108,6 +127,7 @@ def _ours(task: Task, seed: int) -> list[FrozenTrial]:
             recipe=task.recipe,
             seed=seed,
             wishes=Wishes(trials=MAX_COUNT, iterations=task.iterations),
+            assignments=[f"{name}={value}" for name, value in start.items()],
             device="cpu",
         )
         with contextlib.suppress(TimeoutError):
@@ -118,9 +138,7 @@ def _ours(task: Task, seed: int) -> list[FrozenTrial]:
 def _peer(
     task: Task, seed: int, sampler: BaseSampler, pruner: BasePruner | None
 ) -> list[FrozenTrial]:
-    dataset = PRESETS[task.source].load(task.data)
-    data = TrainingSet(torch.from_numpy(dataset.train))
-    judge = Judge(data, torch.from_numpy(dataset.validation))
+    data, judge = task.load()
     Trainer(data, RECIPES[task.recipe]).advance(1)  # Our clock too starts after the shared work.
     early_rungs = Budget(iterations=task.iterations).rungs[:-1] if pruner else []
 

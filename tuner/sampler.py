@@ -1,8 +1,8 @@
 """Gaussian-process Bayesian optimisation that learns from every trial.
 
-Optuna's `GPSampler` sees only completed trials, so it proposes again what was just pruned, and
-a few scores of -1,000 flatten its model of the rest. Here it is shown a stand-in study, in
-which every finished trial has completed with the normal score of its rank.
+Optuna's `GPSampler` sees only completed trials, so it proposes again what was just pruned, a few
+scores of -1,000 flatten its model of the rest, and a proposal takes longer than a short trial.
+Here every finished trial counts, with the normal score of its rank.
 """
 
 import statistics
@@ -10,12 +10,16 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import optuna
+from numpy.typing import ArrayLike
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 from scipy.special import ndtri
 
+from studies.search_spaces import Space
 from tuner.ranking import COPIES, rung_values
+from tuner.surrogate import PRIOR_SPREAD, Array, around, candidates, promise
 
 STARTUP_TRIALS = 5
 
@@ -27,38 +31,38 @@ class RankSampler(optuna.samplers.BaseSampler):
     study never repeats itself.
     """
 
-    def __init__(
-        self, space: Mapping[str, BaseDistribution], start: Mapping[str, Any], seed: int
-    ) -> None:
-        self._space = dict(space)
+    def __init__(self, space: Space, start: Mapping[str, Any], seed: int) -> None:
+        self._space = space
         self._start = start
         self._seed = seed
 
     def infer_relative_search_space(
         self, study: optuna.Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        return self._space
+        return dict(self._space)
 
     def sample_relative(
         self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        if trial.number == 0:
+        if trial.number == 0 or not search_space:
             return {name: self._start[name] for name in search_space}
         finished = [
             other
             for other in study.get_trials(deepcopy=False)
             if other.state.is_finished() and other.distributions == search_space
         ]
-        sampler = optuna.samplers.GPSampler(
-            seed=self._seed_for(trial), n_startup_trials=STARTUP_TRIALS
-        )
-        stand_in = optuna.create_study(directions=study.directions, sampler=sampler)
-        measures = [normal_scores(finished, index) for index in range(len(study.directions))]
-        stand_in.add_trials(
-            optuna.create_trial(params=other.params, distributions=search_space, values=values)
-            for other, *values in zip(finished, *measures, strict=True)
-        )
-        return stand_in.ask(search_space).params
+        random = np.random.default_rng(self._seed_for(trial))
+        start = self._to_cube([self._start[name] for name in self._space])
+        if len(finished) < STARTUP_TRIALS:
+            near, anywhere = around(start, PRIOR_SPREAD, 1, random)[0], random.random(len(start))
+            return self._parameters(near if trial.number % 2 else anywhere)
+        points = self._to_cube([[other.params[name] for name in self._space] for other in finished])
+        measures = np.array([normal_scores(finished, i) for i in range(len(study.directions))])
+        # Two measures count by the worse, after a random handicap that aims at a part of the front.
+        values = (measures + random.normal(size=(len(measures), 1))).min(0)
+        values -= values.mean()
+        options = self._to_cube(self._from_cube(candidates(points, values, start, random)))
+        return self._parameters(options[promise(options, points, values, start).argmax()])
 
     def sample_independent(
         self,
@@ -69,6 +73,30 @@ class RankSampler(optuna.samplers.BaseSampler):
     ) -> Any:
         sampler = optuna.samplers.RandomSampler(self._seed_for(trial, param_name))
         return sampler.sample_independent(study, trial, param_name, param_distribution)
+
+    def _to_cube(self, values: ArrayLike) -> Array:
+        """From rows of parameters to the unit cube, in which log ranges are even."""
+        columns = []
+        for column, bounds in zip(np.asarray(values).T, self._space.values(), strict=True):
+            scale = np.log if bounds.log else np.asarray
+            low, high = scale(bounds.low), scale(bounds.high)
+            columns.append((scale(column) - low) / (high - low))
+        return np.array(columns).T
+
+    def _from_cube(self, points: Array) -> Array:
+        """The nearest parameters that the space allows."""
+        columns = []
+        for share, bounds in zip(points.T, self._space.values(), strict=True):
+            low, high, step = bounds.low, bounds.high, bounds.step
+            column = low * (high / low) ** share if bounds.log else low + (high - low) * share
+            if step:
+                column = (low + step * np.round((column - low) / step)).round(12)
+            columns.append(np.clip(column, low, high))
+        return np.array(columns).T
+
+    def _parameters(self, point: Array) -> dict[str, Any]:
+        pairs = zip(self._space.items(), self._from_cube(point).tolist(), strict=True)
+        return {name: bounds.to_external_repr(value) for (name, bounds), value in pairs}
 
     def _seed_for(self, trial: FrozenTrial, name: str = "") -> int:
         return zlib.crc32(f"{self._seed} {trial.number} {name}".encode())

@@ -1,10 +1,12 @@
 import math
+import statistics
 
 import optuna
 import pytest
-from optuna.distributions import FloatDistribution
+from optuna.distributions import FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
+from studies.search_spaces import SEARCH_SPACES, SHARP_CODES
 from tuner.sampler import RankSampler, normal_scores
 
 SPACE = {"x": FloatDistribution(0, 1), "y": FloatDistribution(0, 1)}
@@ -39,11 +41,12 @@ def run(study, count, bad_state):
 
 @pytest.mark.parametrize("bad_state", [TrialState.PRUNED, TrialState.FAIL])
 def test_search_starts_at_the_default_avoids_bad_regions_and_finds_the_peak(bad_state):
-    study = study_with()
-    run(study, 22, bad_state)
-    assert study.trials[0].params == {"x": 0.9, "y": 0.1}
-    assert sum(trial.state == bad_state for trial in study.trials[10:]) <= 4  # At random, 8.
-    assert study.best_value > -0.05
+    studies = [study_with(seed=seed) for seed in range(5)]
+    for study in studies:
+        run(study, 22, bad_state)
+        assert study.trials[0].params == {"x": 0.9, "y": 0.1}
+        assert sum(trial.state == bad_state for trial in study.trials[10:]) <= 4  # At random, 8.
+    assert statistics.median(study.best_value for study in studies) > -0.05  # At random, -0.1.
 
 
 def test_resumed_study_makes_the_proposals_of_an_unbroken_one():
@@ -54,6 +57,34 @@ def test_resumed_study_makes_the_proposals_of_an_unbroken_one():
     for number in (2, 7):
         assert study_with(unbroken.trials[:number]).ask(SPACE).params == proposals[number]
     assert study_with(unbroken.trials[:2], seed=1).ask(SPACE).params != proposals[2]
+
+
+@pytest.mark.parametrize("space", [*SEARCH_SPACES.values(), SHARP_CODES])
+def test_proposals_lie_on_the_grid_and_reach_its_ends(space):
+    sampler = RankSampler(space, {name: bounds.low for name, bounds in space.items()}, 0)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    for _ in range(12):
+        trial = study.ask(space)
+        # Optuna would quietly draw at random in place of a proposal that is off the grid.
+        assert trial.params == trial.relative_params
+        trial.set_user_attr("copies", False)
+        study.tell(trial, trial.params["latent_size"])
+    assert study.best_value == space["latent_size"].high
+    whole = {name for name, bounds in space.items() if isinstance(bounds, IntDistribution)}
+    assert {name for name, value in study.best_params.items() if type(value) is int} == whole
+
+
+def test_two_measures_are_searched_along_their_front():
+    sampler = RankSampler(SPACE, {"x": 0.5, "y": 0.1}, 0)
+    study = optuna.create_study(directions=["maximize"] * 2, sampler=sampler)
+    for _ in range(30):
+        trial = study.ask(SPACE)
+        x, y = trial.params.values()
+        trial.set_user_attr("copies", False)
+        study.tell(trial, [x - abs(y - 0.7), 1 - x - abs(y - 0.7)])
+    on_front = [t.params["x"] for t in study.trials[10:] if abs(t.params["y"] - 0.7) < 0.1]
+    assert len(on_front) >= 12  # At random, 4.
+    assert max(on_front) - min(on_front) > 0.5
 
 
 def test_ranks_impute_pruned_trials_and_put_copying_and_failure_last():
