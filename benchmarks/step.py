@@ -24,7 +24,7 @@ STEPS = 5
 NETS = {
     "1000-600-1000 on 784 pixels": mmd.RECIPES["paper"],
     "64-256-256 on 784 pixels": replace(mmd.RECIPES["paper"], widths=(64, 256, 256)),
-    "128-128-128 on 8 codes": mmd.RECIPES["code"],
+    "128-128-128 on 7 codes": mmd.RECIPES["code"],
 }
 
 

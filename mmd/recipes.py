@@ -39,7 +39,7 @@ class Recipe:
 
     clusters: int = 1_024
     """The most Gaussians in the noise from which codes are made."""
-    code_noise: float = 0.1
+    code_noise: float = 0.125
     """The standard deviation of the noise on the standardised codes while the decoder learns."""
     error_clip: float = 1.0
     """The share of a column's range past which the decoder's error counts no more. Low is sharp."""
@@ -118,7 +118,7 @@ RECIPES = {
             bandwidth=0.2,
             widths=(128, 128, 128),
             activation="silu",
-            latent_size=8,
+            latent_size=7,
             learning_rate=1e-3,
         ),
     )

@@ -10,7 +10,7 @@ from studies.errors import InputError
 
 REDUCTION = 3  # Each rung is this much longer than the last, and one trial in this many goes on.
 RUNGS = 3
-TRIAL_SHARE = 0.45  # Of a whole trial's cost, what the mean trial takes when most are pruned.
+TRIAL_SHARE = 0.3  # Of a whole trial's cost, what the mean trial takes when most are pruned.
 SEARCH_SHARE = 0.5  # Of a time budget, what is planned for the search.
 SEARCH_LIMIT = 0.75  # Of a time budget, where a search that runs late is stopped.
 TIMED_TRIALS = 24

@@ -40,7 +40,7 @@ SEARCH_SPACES: dict[str, Space] = {
         # These two are on a grid so that trials can share an autoencoder. Shorter or noisier
         # codes would gain a few nats, but by blur alone.
         "latent_size": IntDistribution(7, 14),
-        "code_noise": FloatDistribution(0.025, 0.1, step=0.025),
+        "code_noise": FloatDistribution(0.025, 0.125, step=0.025),
         "learning_rate": FloatDistribution(2e-4, 5e-3, log=True),
     },
 }
