@@ -3,6 +3,7 @@
 # Each command imports what it needs when it runs, so that --help and status load no torch.
 
 import argparse
+import io
 import json
 import logging
 import re
@@ -30,6 +31,8 @@ log = logging.getLogger("mmd-tune")
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 1 failed, 2 bad input, 130 interrupted."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every locale has a ±.
     arguments = build_parser().parse_args(argv)
     handler = _StandardErrorHandler()
     log.addHandler(handler)

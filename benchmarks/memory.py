@@ -25,6 +25,5 @@ def rows() -> Iterator[Row]:
         done = run_python("-c", "import dataclasses, mmd, torch;" + code)
         yield {
             "job": f"{label} ({done.output})" if done.output else label,
-            "seconds": f"{done.seconds:.0f}",
             "peak MB": f"{done.megabytes:,.0f}",
         }

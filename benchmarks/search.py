@@ -66,7 +66,7 @@ class Task:
 
 
 def tasks(mnist: Path | None) -> list[Task]:
-    return [Task("digits", "data", 270, 30), Task("mnist", "code", 135, 90, mnist)]
+    return [Task("digits", "data", 270, 30), Task("mnist", "code", 135, 75, mnist)]
 
 
 def rows(mnist: Path | None) -> Iterator[Row]:

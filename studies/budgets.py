@@ -18,6 +18,7 @@ MAX_TIMED_TRIALS = 200
 USEFUL_ITERATIONS = 450  # A tight budget buys fewer trials before it buys shorter ones.
 FEWEST_ITERATIONS = 18
 MOST_HALVED = 16  # No leg of a full run is shorter than this part of the whole.
+SHORTEST_LEG = 25  # Iterations. Scoring the legs would else take far longer than training them.
 MAX_COUNT = 10**9
 
 
@@ -105,7 +106,8 @@ class Costs:
         return self.trial(iterations) * (1 + (trials - 1) * TRIAL_SHARE) if trials else 0
 
     def full_run(self, iterations: int, final_iterations: int) -> float:
-        legs = math.log2(final_iterations / max(iterations, final_iterations / MOST_HALVED))
+        first = max(iterations, final_iterations / MOST_HALVED, min(SHORTEST_LEG, final_iterations))
+        legs = math.log2(final_iterations / first)
         return self.training(final_iterations) - self.training(iterations) + legs * self.scoring
 
 

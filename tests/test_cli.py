@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -182,3 +183,10 @@ def test_help_and_status_load_no_torch(finished_run, root, words):
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "studies.errors" in loaded
     assert "torch" not in loaded
+
+
+def test_result_is_printed_in_an_ascii_locale(finished_run, root):
+    arguments = [sys.executable, root / "cli.py", "status", finished_run]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run(arguments, env=environment, capture_output=True, text=True, check=True)
+    assert "test score" in done.stdout

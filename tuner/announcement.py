@@ -17,7 +17,10 @@ log = logging.getLogger("mmd-tune")
 
 def announce(run: Coordinator) -> None:
     settings, budget, costs, data = run.settings, run.budget, run.costs, run.data
-    place = f"{torch.get_num_threads()} CPU threads" if data.device.type == "cpu" else data.device
+    threads = torch.get_num_threads()
+    place = (
+        f"{threads} CPU thread{'s' * (threads > 1)}" if data.device.type == "cpu" else data.device
+    )
     precision = str(data.precision).removeprefix("torch.")
     log.info(
         "%s: %s images, on %s in %s.", settings.source, f"{len(data.points):,}", place, precision
@@ -29,7 +32,7 @@ def announce(run: Coordinator) -> None:
         done = budget.trials - trials_left(run)
         log.info("Going on with %s, which has %d finished trials.", run.folder.path, done)
     search_seconds = costs.search(budget.trials, budget.iterations) if tuning else 0
-    work = seconds_left(run) if tuning else costs.trial(budget.iterations)
+    work = seconds_left(run) if tuning else costs.full_run(0, budget.iterations) + costs.scoring
     full_run = f"{budget.final_iterations:,} iterations"
     if (left := run.expect(work)) < work:
         # The full run starts where its trial ended, so that trial's time counts towards it.

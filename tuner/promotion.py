@@ -7,7 +7,7 @@ from typing import Any
 from optuna.trial import FrozenTrial, TrialState
 
 from mmd import Trainer
-from studies.budgets import largest, next_stop
+from studies.budgets import SHORTEST_LEG, largest, next_stop
 from studies.errors import RunError
 from studies.objectives import describe, values_of
 from tuner.coordinator import TRAINING_FAILURES, Coordinator
@@ -84,7 +84,7 @@ def _next_leg(run: Coordinator, trainer: Trainer) -> tuple[int, float] | None:
         return None
     run.expect(trainer.seconds_to(limit) + costs.scoring * math.log2(2 * limit / max(start, 1)))
     if not budget.timed:
-        return next_stop(start, limit, 0), math.inf
+        return next_stop(start, limit, SHORTEST_LEG), math.inf
 
     def reach(seconds: float) -> int:
         return largest(lambda count: trainer.seconds_to(count) <= seconds, limit)
