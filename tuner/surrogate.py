@@ -9,9 +9,6 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 Array = NDArray[np.float64]
 
@@ -37,6 +34,11 @@ def candidates(points: Array, values: Array, start: Array, random: np.random.Gen
 
 def promise(options: Array, points: Array, values: Array, start: Array) -> Array:
     """How much each option is worth a trial, given `values` of about unit spread at `points`."""
+    # Slow to import, and `train` never comes here.
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
+
     kernel = ConstantKernel(1, (0.3, 10)) * Matern([0.5] * len(start), (0.2, 2), nu=2.5)
     kernel += WhiteKernel(0.03, (0.003, 0.3))
     order = values.argsort(kind="stable")[::-1]
