@@ -1,6 +1,11 @@
-"""Checks that a step's CUDA graph is taken and trains as eager steps do, and times both."""
+"""A training step on a GPU, in microseconds: eager, as a graph, four at once, and compiled.
+
+It fails if a graph is not taken, or if one does not train as eager steps do.
+"""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 from unittest import mock
 
 import torch
@@ -9,8 +14,11 @@ import mmd
 from benchmarks.timing import Row
 from mmd import graphs
 from mmd.devices import clock
+from tuner.lanes import LANES, TURN, Lanes
 
 STEPS = 2_000
+EAGER_STEPS = 300
+CHECKED_STEPS = 300
 
 
 def rows(device: str = "cuda") -> Iterator[Row]:
@@ -19,28 +27,76 @@ def rows(device: str = "cuda") -> Iterator[Row]:
         return
     torch.manual_seed(0)
     images = torch.randn(52_000, 10).matmul(torch.randn(10, 784)).sigmoid()
+    data, held_out = mmd.TrainingSet(images[:-2_000], device), images[-2_000:].to(device)
     for name, recipe in mmd.RECIPES.items():
-        with mock.patch.object(graphs.log, "warning") as fallback:
-            captured = _train(images, recipe, device)
-        if fallback.called:
-            raise AssertionError(f"{name} fell back to eager steps: {fallback.call_args}")
         with mock.patch.dict(graphs.CAPTURES, clear=True):
-            eager = _train(images, recipe, device)
+            eager = _Timed(data, recipe).alone(EAGER_STEPS)
+        with mock.patch.object(graphs.log, "warning") as fallback:
+            graph = _Timed(data, recipe).alone(STEPS)
+            together = _together(data, recipe)
+            compiled = (long_run := _Timed(data, recipe, compiles=True)).alone(STEPS)
+        if fallback.called:
+            raise AssertionError(f"{name} fell back: {fallback.call_args}")
         yield {
             "recipe": f"`{name}`",
-            "eager ms an iteration": f"{eager[0]:.3f}",
-            "graph": f"{captured[0]:.3f}",
-            "gain": f"{eager[0] / captured[0]:.1f}×",
-            "held-out MMD², eager": f"{eager[1]:.2e}",
-            "held-out MMD², graph": f"{captured[1]:.2e}",
+            "eager": f"{eager:,.0f}",
+            "graph": f"{graph:.0f} ({eager / graph:.0f}×)",
+            f"{LANES[device]} at once, each": f"{together:.0f}",
+            "compiled": f"{compiled:.0f} ({eager / compiled:.0f}×)",
+            "seconds to compile": f"{long_run.start_up:.0f}",
+            "held-out MMD²: eager float32, compiled": _compare(data, recipe, held_out),
         }
 
 
-def _train(images: torch.Tensor, recipe: mmd.Recipe, device: str) -> tuple[float, float]:
-    data, held_out = mmd.TrainingSet(images[:-2_000], device), images[-2_000:].to(device)
-    trainer = mmd.Trainer(data, recipe)
-    trainer.advance(10)
-    started = clock(data.device)
-    trainer.advance(10 + STEPS)
-    milliseconds = 1e3 * (clock(data.device) - started) / STEPS
-    return milliseconds, mmd.mmd2(trainer.model.sample(2_000), held_out, mmd.RBF(data.median))
+class _Timed:
+    """The MMD net's endless leg, from its second step."""
+
+    def __init__(self, data: mmd.TrainingSet, recipe: mmd.Recipe, compiles: bool = False) -> None:
+        self._device = data.device
+        self._trainer = trainer = mmd.Trainer(data, replace(recipe, learning_rate=1e-6))
+        trainer.matcher.aim(*trainer.space.targets())
+        trainer.matcher.compiles = compiles
+        started = clock(data.device)
+        next(leg := trainer.matcher.leg(10**9))
+        self.leg, self.start_up = leg, clock(data.device) - started
+
+    def alone(self, steps: int) -> float:
+        started = clock(self._device)
+        [*islice(self.leg, steps)]
+        return 1e6 * (clock(self._device) - started) / steps
+
+
+def _together(data: mmd.TrainingSet, recipe: mmd.Recipe) -> float:
+    lanes, turn, starts = Lanes(data.device), TURN[data.device.type], []
+
+    def job() -> Iterator[None]:
+        leg = _Timed(data, recipe).leg
+        starts.append(clock(data.device))
+        for _ in range(STEPS // turn):
+            yield
+            [*islice(leg, turn)]
+        clock(data.device)
+
+    while lanes.has_room:
+        lanes.start(len(lanes.numbers), job())
+    while lanes.numbers:
+        lanes.finish_one()
+    return 1e6 * (clock(data.device) - starts[-1]) / (STEPS * len(starts))
+
+
+def _compare(data: mmd.TrainingSet, recipe: mmd.Recipe, held_out: torch.Tensor) -> str:
+    """Both against the untrained model's MMD², which the difference must be a small part of."""
+
+    def distance(trainer: mmd.Trainer) -> float:
+        return mmd.mmd2(trainer.model.sample(2_000), held_out, mmd.RBF(0.5 * data.median))
+
+    plain = mmd.Trainer(mmd.TrainingSet(data.points, data.device, torch.float32), recipe)
+    fast, untrained = mmd.Trainer(data, recipe), distance(plain)
+    with mock.patch.dict(graphs.CAPTURES, clear=True):
+        plain.advance(CHECKED_STEPS)
+    fast.matcher.compiles = True
+    [*fast.leg(CHECKED_STEPS)]
+    eager, compiled = distance(plain), distance(fast)
+    if abs(eager - compiled) > 0.1 * (untrained - eager):
+        raise AssertionError(f"{recipe.name}: MMD² {untrained} became {eager} and {compiled}")
+    return f"{eager:.1e}, {compiled:.1e}"

@@ -3,11 +3,11 @@
 Peers get the same net, fused Adam, and the faster of float32 and bfloat16.
 """
 
-import contextlib
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -37,7 +37,7 @@ def rows() -> Iterator[Row]:
         matcher, (targets, median) = trainer.matcher, trainer.space.targets()
         matcher.aim(targets, median)
         calls: dict[str, Callable[[], None]] = {
-            "ours": partial(_our_steps, matcher),
+            "ours": partial(_our_steps, matcher.leg(10**9)),
             "matmuls": _matmuls(matcher, targets),
         }
         for name, loss in peer_losses(recipe.bandwidth * median, targets.shape[1]).items():
@@ -57,15 +57,9 @@ def rows() -> Iterator[Row]:
         }
 
 
-def _our_steps(matcher: Matcher) -> None:
-    stop = matcher.steps + STEPS
-
-    def tick() -> None:  # Leaves in mid-leg, since a real leg's closing check is rare.
-        if matcher.steps == stop:
-            raise StopIteration
-
-    with contextlib.suppress(StopIteration):
-        matcher.descend(10**9, tick=tick)
+def _our_steps(leg: Iterator[None]) -> None:
+    for _ in islice(leg, STEPS):
+        pass
 
 
 def _peer_steps(net: MLP, targets: Tensor, loss: Loss, half: bool) -> Callable[[], None]:

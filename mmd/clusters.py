@@ -49,7 +49,7 @@ class ClusteredNoise(nn.Module):
         for _ in range(ROUNDS):
             labels = _nearest(points, means)
             sizes = labels.bincount(minlength=count)
-            sums = torch.zeros_like(means).index_add_(0, labels, points)
+            sums = _add_rows(torch.zeros_like(means), labels, points)
             means = torch.where(sizes[:, None] > 0, sums / sizes[:, None], means)
 
         size = points.shape[1]
@@ -57,7 +57,7 @@ class ClusteredNoise(nn.Module):
         rows = max(1, BLOCK_ELEMENTS // size**2)
         for block, own in zip(points.split(rows), labels.split(rows), strict=True):
             offsets = (block - means[own]).double()
-            scatter.index_add_(0, own, offsets[:, :, None] * offsets[:, None])
+            _add_rows(scatter, own, offsets[:, :, None] * offsets[:, None])
         pooled = scatter.sum(0) / len(points)
         covariances = (scatter + PRIOR_ROWS * pooled) / (sizes + PRIOR_ROWS)[:, None, None]
         covariances.diagonal(dim1=1, dim2=2).add_(RIDGE)
@@ -66,6 +66,13 @@ class ClusteredNoise(nn.Module):
         self.cumulative_weights[:count] = sizes.cumsum(0) / len(points)
         self.means[:count] = means
         self.factors[:count] = torch.linalg.cholesky(covariances)
+
+
+def _add_rows(sums: Tensor, labels: Tensor, rows: Tensor) -> Tensor:
+    """On each device, by the operation that adds in a fixed order there."""
+    if sums.is_cuda:
+        return sums.index_put_((labels,), rows, accumulate=True)
+    return sums.index_add_(0, labels, rows)
 
 
 def _nearest(points: Tensor, means: Tensor) -> Tensor:

@@ -7,13 +7,16 @@ and lowers it to zero, so a model is fit to be scored after any leg and can alwa
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from enum import IntEnum
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from mmd.graphs import captured_or_eager
+from mmd import graphs
+from mmd.devices import tensor_float32
 from mmd.optimiser import Optimiser
 from mmd.training_set import TrainingSet
 
@@ -69,6 +72,9 @@ class Learner(ABC):
             enabled=self.precision == torch.bfloat16,
             cache_enabled=False,  # CUDA graphs do not allow it.
         )
+        self.tf32 = False
+        self.compiles = False
+        """Whether so many steps are to come that compiling them pays, where a graph is taken."""
         self._optimiser = Optimiser(net, optimiser, weight_decay)
 
     @abstractmethod
@@ -76,21 +82,30 @@ class Learner(ABC):
         """Seed the draws of this step. Only here may one step differ from another."""
 
     @abstractmethod
-    def forward(self) -> tuple[Tensor, Tensor]:
-        """The net's outputs for the prepared step, and the cost's gradient with respect to them."""
+    def draws(self) -> tuple[Tensor, Tensor]:
+        """The prepared step's noise, and the indices of its rows."""
+
+    @abstractmethod
+    def forward(self, noise: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The net's outputs, and the cost's gradient with respect to them."""
 
     def observe(self) -> None:  # noqa: B027
-        """Look at step number `self.steps`, which was just taken."""
+        """Look at step number `self.steps`, whose outputs and rows are `self.latest`."""
 
-    def descend(
-        self, stop: int, seconds: float = math.inf, tick: Callable[[], None] = lambda: None
-    ) -> None:
-        """Finish a leg at step `stop` or, if that would take over `seconds`, anneal sooner."""
+    def leg(self, stop: int, seconds: float = math.inf) -> Iterator[None]:
+        """Yields after each step up to `stop`. If that would take over `seconds`, anneal sooner."""
         length = stop - self.leg_start
         warm_up = min(WARM_UP_STEPS, 0.05 * length)
         started, first = time.perf_counter(), self.steps
-        update = captured_or_eager(
-            self.update, self._prepare, [*self._tensors().values()], [*self.random.values()]
+        parts = self.forward, self._optimiser.step
+        update = graphs.captured_or_eager(
+            partial(self._update, *parts),
+            self._prepare,
+            [*self._tensors().values()],
+            [*self.random.values()],
+            (lambda: partial(self._update, *map(graphs.compiled, parts)))
+            if self.compiles
+            else None,
         )
         while self.steps < stop:
             done = self.steps - self.leg_start
@@ -105,14 +120,9 @@ class Learner(ABC):
             self.steps += 1
             if self.steps % CHECK_PERIOD == 0:
                 self._check_finite()
-            tick()
+            yield
         self._check_finite()
         self.leg_start = self.steps
-
-    def update(self) -> None:
-        """The prepared step. It runs the same operations every time, and never waits."""
-        outputs, slopes = self.forward()
-        self._optimiser.step(torch.autograd.grad(outputs, self._optimiser.parameters, slopes))
 
     def draw(self, stream: Stream, number: int) -> torch.Generator:
         """A stream's generator, seeded for its draw of this number."""
@@ -131,6 +141,16 @@ class Learner(ABC):
     def _prepare(self, step: int, learning_rate: float) -> None:
         self._optimiser.learning_rate.fill_(learning_rate)
         self.prepare(step)
+
+    def _update(
+        self, forward: Callable[..., tuple[Tensor, Tensor]], optimise: Callable[..., None]
+    ) -> None:
+        """The prepared step. It runs the same operations every time, and never waits."""
+        noise, rows = self.draws()
+        with tensor_float32() if self.tf32 else nullcontext():
+            outputs, slopes = forward(noise, rows)
+            optimise(torch.autograd.grad(outputs, self._optimiser.parameters, slopes))
+        self.latest = outputs.detach(), rows
 
     def _tensors(self) -> dict[str, Tensor]:
         return self.net.state_dict() | self._optimiser.tensors()

@@ -2,11 +2,13 @@
 
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 
 BFLOAT16_GAIN = 1.5  # The speed-up of a bare matmul that pays for the casts around it.
+TF32_EPS = 2.0**-10
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -30,6 +32,19 @@ def probe_precision(device: torch.device) -> torch.dtype:
         return torch.float32
     gain = _matmul_seconds(device, torch.float32) / _matmul_seconds(device, torch.bfloat16)
     return torch.bfloat16 if gain > BFLOAT16_GAIN else torch.float32
+
+
+@contextmanager
+def tensor_float32() -> Iterator[None]:
+    """Inside, CUDA rounds the factors of float32 matmuls to `TF32_EPS`, for its tensor cores."""
+    matmul = torch.backends.cuda.matmul
+    # Of torch's two switches, this one can always be read, and the other sets both.
+    before = matmul.fp32_precision == "tf32"
+    matmul.allow_tf32 = True
+    try:
+        yield
+    finally:
+        matmul.allow_tf32 = before
 
 
 def clock(device: torch.device) -> float:

@@ -24,6 +24,7 @@ from mmd.matmul import product
 TILE = 512  # A float64 tile of this side stays in the processor's cache.
 GRADIENT_ELEMENTS = 2**20
 GRADIENT_ROWS = 256  # Fewer rows in a block would starve the matmuls.
+ALIGNMENT = 4  # A GPU's fast matmuls need rows of a multiple of this length.
 
 
 @torch.no_grad()
@@ -48,26 +49,29 @@ def training_cost(samples: Tensor, data: Tensor, kernel: Kernel) -> Tensor:
 
 @torch.no_grad()
 def cost_gradient(
-    samples: Tensor, data: Tensor, kernel: Kernel, cost: Tensor | None = None
+    samples: Tensor, data: Tensor, kernel: Kernel, cost: Tensor | None = None, eps: float = 0.0
 ) -> Tensor:
     """∂C/∂samples, (M, D), by two matmuls. It checks nothing and never waits for the device.
 
-    Training needs only the gradient. If `cost` is given, C is added to it.
+    Training needs only the gradient. If `cost` is given, C is added to it. `eps` is the matmuls'
+    precision, where that is coarser than the type's.
     """
     (m, dimensions), n, rate = samples.shape, len(data), kernel.rate
-    # Each point gets a last coordinate of 1. Through it the first matmul adds the rows' norms, and
-    # the second sums the rows' pulls, which saves two passes over the M × (M + N) block.
-    points = samples.new_empty(m + n, dimensions + 1)
-    centred, centre = points[:, :-1], data.mean(0)
-    torch.sub(samples, centre, out=centred[:m])
-    torch.sub(data, centre, out=centred[m:])
-    points[:, -1].fill_(1)
+    # Each point gets further coordinates of 1. Through them the first matmul adds the rows' norms,
+    # and the second sums the rows' pulls, which saves two passes over the M × (M + N) block.
+    ones = ALIGNMENT - dimensions % ALIGNMENT if samples.is_cuda else 1
+    points = samples.new_empty(m + n, dimensions + ones)
+    centred, centre = points[:, :dimensions], data.mean(0)
+    _subtract(samples, centre, centred[:m])
+    _subtract(data, centre, centred[m:])
+    points[:, dimensions:].fill_(1)
     norms = squared_norms(centred).mul_(rate)
     left = points[:m] * (-2 * rate)
-    left[:, -1].copy_(norms[:m])
+    left[:, dimensions:].copy_(norms[:m, None] / ones)
     # Distances below the expansion's rounding error are noise, and 1/d would magnify it.
     resolution = torch.finfo(points.dtype)
-    floor = norms.mean().mul_(math.copysign(4 * resolution.eps, rate)).add_(resolution.tiny**0.5)
+    error = math.copysign(4 * max(eps, resolution.eps), rate)
+    floor = norms.mean().mul_(error).add_(resolution.tiny**0.5)
     among, across = 4 / (m * (m - 1)), -4 / (m * n)
     weighted = points * (across * rate)
     weighted[:m].mul_(among / across)
@@ -85,7 +89,14 @@ def cost_gradient(
         pulls.diagonal(start).zero_()
         blocks.append(product(pulls, weighted.T))
     sums = torch.cat(blocks) if len(blocks) > 1 else blocks[0]
-    return (centred[:m] * sums[:, -1:]).sub_(sums[:, :-1])
+    return (centred[:m] * sums[:, -1:]).sub_(sums[:, :dimensions])
+
+
+def _subtract(x: Tensor, y: Tensor, out: Tensor) -> None:
+    if torch.compiler.is_compiling():  # It takes no strided `out`, and fuses the copy itself.
+        out.copy_(x - y)
+    else:
+        torch.sub(x, y, out=out)
 
 
 class _TrainingCost(torch.autograd.Function):

@@ -31,6 +31,8 @@ class Optimiser:
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor]) -> None:
+        # The compiler fuses plain Adam, and spreads it over more of a GPU than torch's kernel does.
+        compiling = torch.compiler.is_compiling()
         adam(
             self.parameters,
             [gradient.contiguous() for gradient in gradients],
@@ -38,7 +40,9 @@ class Optimiser:
             exp_avg_sqs=self._state["exp_avg_sq"],
             max_exp_avg_sqs=[],
             state_steps=self._state["step"],
-            fused=True,
+            fused=not compiling,
+            foreach=compiling,
+            capturable=compiling,
             decoupled_weight_decay=True,
             amsgrad=False,
             beta1=self._beta1,

@@ -4,7 +4,7 @@ Matching codes follows Li, Swersky and Zemel (2015). Here the codes are standard
 decoder learns from noisy ones, so that it turns any point near a code into a plausible row.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
@@ -38,8 +38,9 @@ class DataSpace:
         """The steps of its own learning that go with this many iterations of the MMD net."""
         return 0
 
-    def learn(self, iterations: int, seconds: float, tick: Callable[[], None]) -> None:
-        """Take those steps."""
+    def learn(self, iterations: int, seconds: float) -> Iterator[None]:
+        """Take those steps, yielding after each."""
+        yield from ()
 
     def targets(self) -> tuple[Tensor, float]:
         """The points that the MMD net must match, and their median distance."""
@@ -63,7 +64,7 @@ class CodeSpace(DataSpace):
         limit = max(MIN_STEPS_AT_LIMIT, MAX_EPOCHS * len(self.data.points) // BATCH_SIZE)
         return min(STEPS_PER_ITERATION * iterations, limit)
 
-    def learn(self, iterations: int, seconds: float, tick: Callable[[], None]) -> None:
+    def learn(self, iterations: int, seconds: float) -> Iterator[None]:
         autoencoder, stop = self._autoencoder, self.steps_for(iterations)
         if stop <= autoencoder.leg_start:
             return
@@ -74,7 +75,7 @@ class CodeSpace(DataSpace):
         if shareable and key in self.data.autoencoders:
             autoencoder.load(self.data.autoencoders[key])
         else:
-            autoencoder.descend(stop, seconds, tick)
+            yield from autoencoder.leg(stop, seconds)
         if shareable:
             self._history = key
             self.data.keep_autoencoder(key, autoencoder.state())
@@ -101,7 +102,7 @@ class Autoencoder(Learner):
         with seeded(seed + 1):
             self.encoder = MLP(sizes, "relu")
         self._decoder = model.decoder
-        self._code_noise = model.recipe.code_noise
+        self._code_noise, self._code_size = model.recipe.code_noise, model.recipe.latent_size
         spans = data.high - data.low
         self._clip = -model.recipe.error_clip * spans, model.recipe.error_clip * spans
         self._weights = spans / (BATCH_SIZE * data.median**2)  # In the same units for all data.
@@ -111,12 +112,15 @@ class Autoencoder(Learner):
     def prepare(self, step: int) -> None:
         self.draw(Stream.AUTOENCODER, step)
 
-    def forward(self) -> tuple[Tensor, Tensor]:
+    def draws(self) -> tuple[Tensor, Tensor]:
         data, random = self.data, self.random[Stream.AUTOENCODER]
         rows = torch.randint(len(data.points), (BATCH_SIZE,), generator=random, device=data.device)
+        return torch.randn(BATCH_SIZE, self._code_size, generator=random, device=data.device), rows
+
+    def forward(self, noise: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+        data = self.data
         with self.autocast:
             codes = _standardise(self.encoder(data.components.index_select(0, rows)))
-            noise = torch.randn(codes.shape, generator=random, device=data.device)
             logits = self._decoder.logits(codes.add(noise, alpha=self._code_noise))
         # The cross-entropy's gradient by the logits is the error itself. Unclipped, it draws the
         # output to the mean of the rows that share a code; clipped, nearer to their median.

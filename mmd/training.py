@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from mmd.descent import DivergedError, Learner, Stream
-from mmd.devices import clock
+from mmd.devices import TF32_EPS, clock
+from mmd.distances import FEW_DIMENSIONS
 from mmd.estimators import cost_gradient, mmd2
 from mmd.model import Model
 from mmd.recipes import Recipe
@@ -21,6 +22,7 @@ CURVE_GROWTH = 1.1  # Curve points are this far apart in ratio, so a million ite
 CURVE_GAP = 50
 PROBE_STEPS = 20
 PROBE_SECONDS = 1.0
+LONG_RUN = 200_000  # Iterations that earn back the time to compile a step.
 
 
 class Matcher(Learner):
@@ -45,6 +47,9 @@ class Matcher(Learner):
     def aim(self, targets: Tensor, median: float) -> None:
         self._targets = targets
         self.kernel = self._recipe.kernel_for(median)
+        # In few dimensions the distances cost little, and neighbours lie too close for TF32.
+        rough = self.data.precision != torch.float32 and targets.shape[1] > FEW_DIMENSIONS
+        self.tf32 = rough and targets.is_cuda
 
     def prepare(self, step: int) -> None:
         self.draw(Stream.NOISE, step // self._recipe.noise_period)
@@ -64,19 +69,22 @@ class Matcher(Learner):
         random, shape = self.random[Stream.BATCHES], (self._recipe.batch_size,)
         return torch.randint(len(self.data.points), shape, generator=random, device=random.device)
 
-    def forward(self) -> tuple[Tensor, Tensor]:
+    def draws(self) -> tuple[Tensor, Tensor]:
+        return self.noise(), self.rows()
+
+    def forward(self, noise: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         with self.autocast:
-            samples = self.net(self.noise())
-        self._latest = samples.detach(), self._targets.index_select(0, self.rows())
-        return samples, cost_gradient(*self._latest, self.kernel)
+            samples = self.net(noise)
+        batch, eps = self._targets.index_select(0, rows), TF32_EPS if self.tf32 else 0.0
+        return samples, cost_gradient(samples.detach(), batch, self.kernel, eps=eps)
 
     def observe(self) -> None:
         last = self.curve[-1][0] if self.curve else -CURVE_GAP
         if self.steps >= max(last + CURVE_GAP, last * CURVE_GROWTH):
-            samples, batch = self._latest
+            samples, rows = self.latest
             if not samples.isfinite().all():
                 raise DivergedError(f"the samples were no longer finite at step {self.steps:,}")
-            self.curve.append((self.steps, mmd2(samples, batch, self.kernel)))
+            self.curve.append((self.steps, mmd2(samples, self._targets[rows], self.kernel)))
 
     def state(self) -> dict[str, Tensor]:
         return super().state() | {"curve": torch.tensor(self.curve, dtype=torch.float64)}
@@ -107,21 +115,26 @@ class Trainer:
     def iterations(self) -> int:
         return self.matcher.steps
 
-    def advance(
-        self, iterations: int, seconds: float = math.inf, tick: Callable[[], None] = lambda: None
-    ) -> None:
-        """Train until `iterations` in all, or as far as `seconds` allow.
+    def expect(self, iterations: int) -> None:
+        """Say how far the training is meant to go, over all of its legs."""
+        self.matcher.compiles = iterations >= LONG_RUN
 
-        `tick` is called after every step. It may save `state()`, or raise to stop the training.
-        """
+    def advance(self, iterations: int, seconds: float = math.inf) -> None:
+        """Train until `iterations` in all, or as far as `seconds` allow."""
+        self.expect(iterations if seconds == math.inf else 0)
+        for _ in self.leg(iterations, seconds):
+            pass
+
+    def leg(self, iterations: int, seconds: float = math.inf) -> Iterator[None]:
+        """The same, yielding after every step. There the caller may save `state()`, or stop."""
         started, space_seconds = clock(self.data.device), math.inf
         if seconds < math.inf:
             space, net = self._seconds_to(iterations)
             space_seconds = seconds * space / (space + net) if space else math.inf
-        self.space.learn(iterations, space_seconds, tick)
+        yield from self.space.learn(iterations, space_seconds)
         self.matcher.aim(*self.space.targets())
         left = seconds - (clock(self.data.device) - started)
-        self.matcher.descend(iterations, max(left, 1e-3), tick)
+        yield from self.matcher.leg(iterations, max(left, 1e-3))
 
     def seconds_to(self, iterations: int) -> float:
         """How long `advance(iterations)` should take on this machine."""
@@ -162,12 +175,13 @@ class Trainer:
 
 
 def _step_seconds(learner: Learner) -> float:
+    # A GPU is timed over many steps, as it takes one while the next is queued.
+    device = learner.data.device
+    group = PROBE_STEPS if device.type == "cuda" else 1
     times: list[float] = []
-
-    def tick() -> None:
-        times.append(clock(learner.data.device))
-
-    learner.descend(1)  # The first step pays for allocations.
-    tick()
-    learner.descend(PROBE_STEPS, PROBE_SECONDS, tick)
-    return statistics.median(later - earlier for earlier, later in pairwise(times))
+    for _ in learner.leg(group * PROBE_STEPS):
+        if learner.steps % group == 0:
+            times.append(clock(device))
+            if times[-1] - times[0] > PROBE_SECONDS:
+                break
+    return statistics.median(later - earlier for earlier, later in pairwise(times)) / group

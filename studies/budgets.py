@@ -10,7 +10,8 @@ from studies.errors import InputError
 
 REDUCTION = 3  # Each rung is this much longer than the last, and one trial in this many goes on.
 RUNGS = 3
-TRIAL_SHARE = 0.3  # Of a whole trial's cost, what the mean trial takes when most are pruned.
+WHOLE_TRIALS = 4  # That complete before any is pruned, and show which rungs to trust.
+TRIAL_SHARE = 0.4  # Of a whole trial's cost, what the mean later trial takes.
 SEARCH_SHARE = 0.5  # Of a time budget, what is planned for the search.
 SEARCH_LIMIT = 0.75  # Of a time budget, where a search that runs late is stopped.
 TIMED_TRIALS = 24
@@ -91,6 +92,8 @@ class Costs:
     """From scratch to this many iterations."""
     scoring: float
     """Of one model, with its side metrics."""
+    lanes: int = 1
+    """Trials at once. Four on a GPU go about twice as fast as one after another."""
 
     @property
     def closing(self) -> float:
@@ -102,13 +105,18 @@ class Costs:
         return self.training(iterations) + 1.5 * self.scoring
 
     def search(self, trials: int, iterations: int) -> float:
-        """The first trial always runs to its end."""
-        return self.trial(iterations) * (1 + (trials - 1) * TRIAL_SHARE) if trials else 0
+        whole = min(trials, WHOLE_TRIALS) + TRIAL_SHARE * max(0, trials - WHOLE_TRIALS)
+        return self.trial(iterations) * whole / math.sqrt(min(max(1, trials), self.lanes))
 
-    def full_run(self, iterations: int, final_iterations: int) -> float:
+    def full_run(
+        self, iterations: int, final_iterations: int, training: float | None = None
+    ) -> float:
+        """`training` is its time without the scoring, for another recipe than the measured one."""
+        if training is None:
+            training = self.training(final_iterations) - self.training(iterations)
         first = max(iterations, final_iterations / MOST_HALVED, min(SHORTEST_LEG, final_iterations))
         legs = math.log2(final_iterations / first)
-        return self.training(final_iterations) - self.training(iterations) + legs * self.scoring
+        return training + legs * self.scoring
 
 
 def plan_search(wishes: Wishes, defaults: Budget, costs: Costs, spent: float) -> Budget:
@@ -124,7 +132,7 @@ def plan_search(wishes: Wishes, defaults: Budget, costs: Costs, spent: float) ->
         iterations = largest(lambda n: costs.search(budget.trials, n) <= share, iterations)
         if wishes.trials is None:
             useful = min(USEFUL_ITERATIONS, budget.iterations)
-            iterations = max(iterations, largest(lambda n: costs.search(3, n) <= share, useful))
+            iterations = max(iterations, largest(lambda n: costs.search(2, n) <= share, useful))
         iterations = max(iterations, min(FEWEST_ITERATIONS, budget.iterations))
     trials = wishes.trials or max(
         1, largest(lambda n: costs.search(n, iterations) <= share, MAX_TIMED_TRIALS)

@@ -13,6 +13,7 @@ from studies.errors import InputError, user_input
 Parameters = Mapping[str, float | int | str]
 Space = dict[str, FloatDistribution | IntDistribution]
 FIXED = ("name", "space", "widths")
+WIDTH_STEP = 8  # Proposed widths are multiples of this, which a GPU multiplies a third faster.
 CODE_ONLY = ("clusters", "code_noise", "error_clip", "decoder_width")
 
 
@@ -59,6 +60,11 @@ CODE_STARTS: dict[str, Parameters] = {
 
 def search_space(recipe: str, objective: str) -> Space:
     return SEARCH_SPACES[recipe] | (SHARP_CODES if recipe == "code" and objective != "kde" else {})
+
+
+def proposal_step(name: str, space: Space) -> float | None:
+    """Optuna allows no step in a log range, so the sampler keeps widths on their grid."""
+    return WIDTH_STEP if name.startswith("width_") else space[name].step
 
 
 def starting_point(recipe: Recipe, objective: str) -> Recipe:

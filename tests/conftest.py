@@ -78,3 +78,10 @@ def finished_run(tmp_path_factory):
 @pytest.fixture(scope="session")
 def snapshot():
     return lambda folder: {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    return request.param

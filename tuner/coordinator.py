@@ -3,9 +3,10 @@
 import math
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import optuna
@@ -22,7 +23,8 @@ from tuner.best_model import read_origin, store_model
 from tuner.checkpoints import Checkpoints
 from tuner.folder import STUDY_NAME, RunFolder
 from tuner.judge import Judge, Verdict
-from tuner.ranking import RUNGS, Ranking, dominates, rung_values
+from tuner.lanes import TURN
+from tuner.ranking import RUNGS, Ranking
 from tuner.records import SECONDS, TASK_SECONDS
 from tuner.sampler import RankSampler
 
@@ -64,32 +66,37 @@ class Coordinator:
         self.data = data
         self.judge = judge
         self.costs = costs
-        tuning, self._measures = settings.command == "tune", OBJECTIVES[settings.objective]
+        tuning, measures = settings.command == "tune", OBJECTIVES[settings.objective]
         self.space = search_space(settings.recipe, settings.objective) if tuning else {}
         self.study = optuna.create_study(
             storage=storage,
             study_name=STUDY_NAME,
-            directions=["maximize"] * len(self._measures),
+            directions=["maximize"] * len(measures),
             sampler=RankSampler(self.space, settings.parameters, settings.seed),
             pruner=optuna.pruners.SuccessiveHalvingPruner(self.budget.rungs[0], REDUCTION),
             load_if_exists=True,
         )
-        if len(self._measures) > 1:
+        if len(measures) > 1:
             with warnings.catch_warnings(action="ignore"):  # Optuna calls this experimental.
-                self.study.set_metric_names(list(self._measures))
-        self.task_seconds: dict[str, float] = self.study.user_attrs.get(TASK_SECONDS, {})
+                self.study.set_metric_names(list(measures))
+        self._task_seconds: dict[str, float] = self.study.user_attrs.get(TASK_SECONDS, {})
         self.checkpoints = Checkpoints(folder)
         self.kept = read_origin(folder)
         self._storage = storage
         self._on_progress = on_progress
         self._origin: float = started - self.study.user_attrs.get(SECONDS, 0.0)
-        self._saved = self._shown = self._expected_end = self.spent
+        self._shown = self._expected_end = self.spent
+        self._saved: dict[str, float] = {}
         self._estimate: Values | None = None
 
     @property
     def spent(self) -> float:
         """Seconds that the run has taken, over all the commands that worked on it."""
         return time.monotonic() - self._origin
+
+    @property
+    def task_seconds(self) -> dict[str, float]:
+        return {task: round(seconds, 3) for task, seconds in self._task_seconds.items()}
 
     def record_time(self) -> None:
         self.study.set_user_attr(SECONDS, round(self.spent, 1))
@@ -101,8 +108,7 @@ class Coordinator:
         try:
             yield
         finally:
-            total = self.task_seconds.get(task, 0) + self.spent - started
-            self.task_seconds[task] = round(total, 3)
+            self._task_seconds[task] = self._task_seconds.get(task, 0) + self.spent - started
 
     @property
     def ranking(self) -> Ranking:
@@ -113,12 +119,12 @@ class Coordinator:
         self._expected_end = min(self.spent + seconds + self.costs.closing, self.budget.seconds)
         return max(0, self._expected_end - self.spent)
 
-    def next_trial(self) -> optuna.Trial:
-        """The trial that a dead coordinator left running, or else a new one."""
-        if running := self.study.get_trials(states=[optuna.trial.TrialState.RUNNING]):
+    def next_trial(self, in_hand: Collection[int] = ()) -> optuna.Trial:
+        """A trial that a dead coordinator left running, or else a new one."""
+        running = self.study.get_trials(False, [optuna.trial.TrialState.RUNNING])
+        if left := [trial.number for trial in running if trial.number not in in_hand]:
             study_id = self._storage.get_study_id_from_name(STUDY_NAME)
-            number = running[0].number
-            trial_id = self._storage.get_trial_id_from_study_id_trial_number(study_id, number)
+            trial_id = self._storage.get_trial_id_from_study_id_trial_number(study_id, left[0])
             trial = optuna.Trial(self.study, trial_id)
         else:
             trial = self.study.ask()
@@ -145,16 +151,20 @@ class Coordinator:
         checkpoint: str,
         seconds: float = math.inf,
         deadline: float = math.inf,
-    ) -> None:
-        """Train, saving and reporting as it goes.
+    ) -> Iterator[None]:
+        """Train a turn at a time, saving and reporting in between.
 
         The leg is shortened to fit into `seconds`. At `deadline`, on the run's clock, it is cut
         off with `OutOfTimeError`.
         """
-
-        def tick() -> None:
-            now = self.spent
-            if now - self._saved > CHECKPOINT_SECONDS:
+        steps, turn = trainer.leg(iterations, seconds), TURN[self.data.device.type]
+        saved = self._saved.setdefault(checkpoint, self.spent)
+        while True:
+            with self.timing("training"):
+                if len([*islice(steps, turn)]) < turn:
+                    return
+            if (now := self.spent) - saved > CHECKPOINT_SECONDS:
+                saved = now
                 self.save(checkpoint, trainer)
             if now - self._shown > PROGRESS_SECONDS:
                 self._shown, objective = now, self.settings.objective
@@ -170,14 +180,12 @@ class Coordinator:
                 )
             if now > deadline:
                 raise OutOfTimeError
-
-        with self.timing("training"):
-            trainer.advance(iterations, seconds, tick)
+            yield
 
     def save(self, checkpoint: str, trainer: Trainer) -> None:
         self.checkpoints.save(checkpoint, trainer)
         self.record_time()
-        self._saved = self.spent
+        self._saved[checkpoint] = self.spent
 
     def estimate(self, trainer: Trainer) -> Values:
         with self.timing("scoring"):
@@ -202,14 +210,6 @@ class Coordinator:
             trial.report(values[0], iteration)
         else:
             trial.set_user_attr(RUNGS, [*trial.user_attrs.get(RUNGS, []), [iteration, *values]])
-
-    def should_prune(self, trial: optuna.Trial, rung: int) -> bool:
-        """By successive halving or, with two measures, when another trial was better in both."""
-        if len(self._measures) == 1:
-            return trial.should_prune()
-        curves = [rung_values(other) for other in self.study.get_trials(deepcopy=False)]
-        own = curves[trial.number][rung]
-        return any(dominates(curve[rung], own) for curve in curves if rung in curve)
 
     def complete(self, trial: optuna.Trial, verdict: Verdict) -> None:
         for name, value in verdict.metrics().items():

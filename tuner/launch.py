@@ -25,6 +25,7 @@ from tuner.announcement import announce
 from tuner.coordinator import Coordinator, Progress
 from tuner.folder import RunFolder, replacing, write
 from tuner.judge import Judge
+from tuner.lanes import LANES
 from tuner.promotion import promote, train_alone
 from tuner.records import is_finished
 from tuner.search import search
@@ -82,7 +83,11 @@ def launch(
     data = TrainingSet(torch.from_numpy(dataset.train), device, PRECISIONS[request.precision])
     judge = Judge(data, torch.from_numpy(dataset.validation))
     probe = Trainer(data, recipe)
-    costs = Costs(training=probe.seconds_to, scoring=judge.seconds_to_judge(probe.model))
+    costs = Costs(
+        training=probe.seconds_to,
+        scoring=judge.seconds_to_judge(probe.model),
+        lanes=LANES[device.type],
+    )
     if stored is None:
         probe.seconds_to(1)
         plan = plan_search if request.command == "tune" else plan_training

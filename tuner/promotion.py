@@ -60,10 +60,15 @@ def _full_run(run: Coordinator, trial: int, trainer: Trainer) -> dict[str, Any]:
     scores = [leg for leg in legs if leg["iterations"] <= trainer.matcher.leg_start]
     history = {"trial": trial, "scores": scores}
     run.study.set_user_attr(FULL_RUN, history)
+    seconds = run.budget.seconds - run.spent
+    trainer.expect(largest(lambda n: run.costs.training(n) <= seconds, run.budget.final_iterations))
     try:
         while leg := _next_leg(run, trainer):
             stop, seconds = leg
-            run.advance(trainer, stop, stage="full run", checkpoint=checkpoint, seconds=seconds)
+            for _ in run.advance(
+                trainer, stop, stage="full run", checkpoint=checkpoint, seconds=seconds
+            ):
+                pass
             verdict = run.assess(trial, trainer)
             scores.append({"iterations": trainer.iterations, **verdict.metrics()})
             run.study.set_user_attr(FULL_RUN, history)
@@ -82,7 +87,7 @@ def _next_leg(run: Coordinator, trainer: Trainer) -> tuple[int, float] | None:
     start, limit = trainer.matcher.leg_start, budget.final_iterations
     if start >= limit:
         return None
-    run.expect(trainer.seconds_to(limit) + costs.scoring * math.log2(2 * limit / max(start, 1)))
+    run.expect(costs.full_run(trainer.iterations, limit, trainer.seconds_to(limit)))
     if not budget.timed:
         return next_stop(start, limit, SHORTEST_LEG), math.inf
 

@@ -17,7 +17,7 @@ from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 from scipy.special import ndtri
 
-from studies.search_spaces import Space
+from studies.search_spaces import Space, proposal_step
 from tuner.ranking import COPIES, rung_values
 from tuner.surrogate import PRIOR_SPREAD, Array, around, candidates, promise
 
@@ -27,8 +27,8 @@ STARTUP_TRIALS = 5
 class RankSampler(optuna.samplers.BaseSampler):
     """Trial 0 is `start`, the next few are random, and the rest maximise expected improvement.
 
-    A proposal depends only on the seed, the trial's number and the finished trials, so a resumed
-    study never repeats itself.
+    A proposal depends only on the seed, the trial's number and the earlier trials, so a resumed
+    study never repeats itself. Trials in flight count as middling, which turns it away from them.
     """
 
     def __init__(self, space: Space, start: Mapping[str, Any], seed: int) -> None:
@@ -46,21 +46,21 @@ class RankSampler(optuna.samplers.BaseSampler):
     ) -> dict[str, Any]:
         if trial.number == 0 or not search_space:
             return {name: self._start[name] for name in search_space}
-        finished = [
-            other
-            for other in study.get_trials(deepcopy=False)
-            if other.state.is_finished() and other.distributions == search_space
-        ]
+        known = [t for t in study.get_trials(deepcopy=False) if t.distributions == search_space]
+        finished = [other for other in known if other.state.is_finished()]
+        running = [other for other in known if other.state == TrialState.RUNNING]
         random = np.random.default_rng(self._seed_for(trial))
         start = self._to_cube([self._start[name] for name in self._space])
         if len(finished) < STARTUP_TRIALS:
             near, anywhere = around(start, PRIOR_SPREAD, 1, random)[0], random.random(len(start))
             return self._parameters(near if trial.number % 2 else anywhere)
-        points = self._to_cube([[other.params[name] for name in self._space] for other in finished])
+        points = self._to_cube(
+            [[t.params[name] for name in self._space] for t in finished + running]
+        )
         measures = np.array([normal_scores(finished, i) for i in range(len(study.directions))])
         # Two measures count by the worse, after a random handicap that aims at a part of the front.
         values = (measures + random.normal(size=(len(measures), 1))).min(0)
-        values -= values.mean()
+        values = np.pad(values - values.mean(), (0, len(running)))
         options = self._to_cube(self._from_cube(candidates(points, values, start, random)))
         return self._parameters(options[promise(options, points, values, start).argmax()])
 
@@ -86,11 +86,12 @@ class RankSampler(optuna.samplers.BaseSampler):
     def _from_cube(self, points: Array) -> Array:
         """The nearest parameters that the space allows."""
         columns = []
-        for share, bounds in zip(points.T, self._space.values(), strict=True):
-            low, high, step = bounds.low, bounds.high, bounds.step
+        for share, (name, bounds) in zip(points.T, self._space.items(), strict=True):
+            low, high, step = bounds.low, bounds.high, proposal_step(name, self._space)
             column = low * (high / low) ** share if bounds.log else low + (high - low) * share
             if step:
-                column = (low + step * np.round((column - low) / step)).round(12)
+                steps = np.round((column - low) / step).clip(0, (high - low + 1e-9) // step)
+                column = (low + step * steps).round(12)
             columns.append(np.clip(column, low, high))
         return np.array(columns).T
 

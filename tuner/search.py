@@ -1,6 +1,7 @@
 """The search: propose, train to each rung, score on validation data, prune or go on."""
 
 import logging
+from collections.abc import Iterator
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
@@ -9,6 +10,8 @@ from studies.budgets import SEARCH_LIMIT
 from studies.errors import RunError
 from studies.objectives import describe
 from tuner.coordinator import TRAINING_FAILURES, Coordinator, OutOfTimeError
+from tuner.lanes import Lanes
+from tuner.pruning import should_prune
 from tuner.ranking import Ranking, rung_values
 from tuner.records import REASON
 
@@ -20,18 +23,23 @@ log = logging.getLogger("mmd-tune")
 def search(run: Coordinator) -> FrozenTrial:
     """Run the trials that are left, and return the one to promote."""
     deadline = SEARCH_LIMIT * (run.budget.seconds - run.costs.closing)
+    lanes = Lanes(run.data.device)
     while True:
         trials = run.study.get_trials(deepcopy=False)
         ranking, running = Ranking.of(trials), [t for t in trials if t.state == TrialState.RUNNING]
         best, needed = ranking.leader, [checkpoint_name(t.number) for t in ranking.front + running]
         run.checkpoints.keep_only("trial", needed)
-        if not running and (trials_left(run) <= 0 or (trials and run.spent > deadline)):
+        more = trials_left(run) > len(running) and not (trials and run.spent > deadline)
+        if lanes.has_room and (more or len(running) > len(lanes.numbers)):
+            run.expect(seconds_left(run))
+            with run.timing("proposing"):
+                trial = run.next_trial(lanes.numbers)
+            lanes.start(trial.number, _run_trial(run, trial, deadline))
+        elif lanes.numbers:
+            lanes.finish_one()
+            run.record_time()
+        else:
             break
-        run.expect(seconds_left(run))
-        with run.timing("proposing"):
-            trial = run.next_trial()
-        _run_trial(run, trial, deadline, may_give_up=best is not None)
-        run.record_time()
     if best is None:
         reason = trials[-1].user_attrs.get(REASON, "it was pruned or interrupted")
         raise RunError(f"none of the {len(trials)} trials completed; the last because {reason}")
@@ -57,7 +65,7 @@ def seconds_left(run: Coordinator) -> float:
     )
 
 
-def _run_trial(run: Coordinator, trial: optuna.Trial, deadline: float, may_give_up: bool) -> None:
+def _run_trial(run: Coordinator, trial: optuna.Trial, deadline: float) -> Iterator[None]:
     stage = f"trial {trial.number} ({trial.number + 1} of {run.budget.trials})"
     checkpoint = checkpoint_name(trial.number)
     reported = rung_values(run.study.get_trials(deepcopy=False)[trial.number])
@@ -73,17 +81,19 @@ def _run_trial(run: Coordinator, trial: optuna.Trial, deadline: float, may_give_
         run.checkpoints.restore(checkpoint, trainer)
         try:
             for rung in (rung for rung in run.budget.rungs if rung >= trainer.iterations):
-                run.advance(trainer, rung, stage=stage, checkpoint=checkpoint, deadline=deadline)
+                yield from run.advance(
+                    trainer, rung, stage=stage, checkpoint=checkpoint, deadline=deadline
+                )
                 if rung in reported or rung == run.budget.iterations:
                     continue
                 run.report(trial, rung, estimate := run.estimate(trainer))
-                if run.should_prune(trial, rung) and may_give_up:
+                if should_prune(trial, rung):
                     run.study.tell(trial, state=TrialState.PRUNED)
                     result = describe(objective, estimate)
                     log.info("Trial %d pruned: %s at iteration %d", trial.number, result, rung)
                     return None
         except OutOfTimeError:
-            if may_give_up:
+            if run.ranking.leader is not None:  # Else this is all that there is to promote.
                 return give_up(TrialState.PRUNED, "the search's time ran out")
         run.save(checkpoint, trainer)
         verdict = run.assess(trial.number, trainer)

@@ -1,5 +1,4 @@
 import pytest
-import torch
 
 from mmd import RBF, Energy, Laplacian, Mixture, RationalQuadratic
 
@@ -22,10 +21,3 @@ def make_kernel(request):
 @pytest.fixture(scope="session")
 def kernel(make_kernel):
     return make_kernel(1.5)
-
-
-@pytest.fixture(params=["cpu", "cuda"])
-def device(request):
-    if request.param == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a CUDA device")
-    return request.param

@@ -3,6 +3,7 @@ replays them on the same memory with the same scalars, and cannot read a value o
 """
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -40,12 +41,13 @@ def record(step, generators):
     return recording.replay
 
 
-def trained(recipe, device):
+def trained(recipe, device, compiles=False):
     points = torch.randn(300, 5, generator=torch.Generator().manual_seed(0))
     small = replace(recipe, widths=(16, 16), batch_size=40, decoder_width=16)
     trainer = Trainer(TrainingSet(points, device), replace(small, noise_period=3))
     trainer.advance(5)
-    trainer.advance(60)
+    trainer.matcher.compiles = compiles
+    list(trainer.leg(60))
     return trainer.state()
 
 
@@ -63,7 +65,7 @@ def captured_and_eager(device, monkeypatch):
 @pytest.mark.parametrize("name", RECIPES)
 def test_captured_training_is_eager_training(name, captured_and_eager, caplog):
     torch.testing.assert_close(*captured_and_eager(RECIPES[name]), rtol=1e-3, atol=1e-4)
-    assert not caplog.records
+    assert "Training without" not in caplog.text
 
 
 def test_step_that_a_graph_would_freeze_is_run_eagerly(captured_and_eager, monkeypatch, caplog):
@@ -86,3 +88,34 @@ def test_step_that_cannot_be_captured_is_run_eagerly(monkeypatch, caplog):
     monkeypatch.setitem(graphs.CAPTURES, "cpu", record)
     torch.testing.assert_close(trained(RECIPES["data"], "cpu"), eager)
     assert "waits for the device" in caplog.text
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_compiled_training_is_eager_training(name, device, monkeypatch, caplog):
+    """On a CPU the step is traced whole and rewritten as for a GPU, but no kernels are built."""
+    eager, built = trained(RECIPES[name], device), []
+    compiled = graphs.compiled
+    if device == "cpu":
+        monkeypatch.setitem(graphs.CAPTURES, "cpu", lambda step, generators: step)
+        compiled = partial(torch.compile, fullgraph=True, dynamic=False, backend="aot_eager")
+    monkeypatch.setattr(graphs, "compiled", lambda part: built.append(part) or compiled(part))
+    state = trained(RECIPES[name], device, compiles=True)
+    assert len(built) == 2
+    assert "Training without" not in caplog.text
+    weights = [key for key in state if key.endswith("weight")]
+    assert max((state[key] - eager[key]).norm() / eager[key].norm() for key in weights) < 0.05
+
+
+@pytest.mark.parametrize("fault", ["no compiler", "differ from eager ones"])
+def test_step_that_compiles_badly_is_captured_as_it_is(fault, device, monkeypatch, caplog):
+    def compiled(part):
+        if fault == "no compiler":
+            raise OSError(fault)
+        return part if part.__name__ == "forward" else lambda gradients: None
+
+    monkeypatch.setitem(graphs.CAPTURES, "cpu", record)
+    monkeypatch.setattr(graphs, "compiled", compiled)
+    torch.testing.assert_close(*(trained(RECIPES["data"], device, flag) for flag in (True, False)))
+    [warning] = [text for name, _, text in caplog.record_tuples if name == "mmd-tune"]
+    assert warning.startswith("Training without compiling")
+    assert warning.endswith(fault)

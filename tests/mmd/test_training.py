@@ -1,5 +1,6 @@
 import copy
 import math
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -7,7 +8,7 @@ import torch
 
 from mmd import RBF, RECIPES, Energy, Model, Trainer, TrainingSet, mmd2, reference
 from mmd.descent import DivergedError
-from mmd.devices import choose_device
+from mmd.devices import choose_device, tensor_float32
 from mmd.optimiser import EPSILON, RMSPROP_DECAY, Optimiser
 from mmd.recipes import choose_recipe
 
@@ -53,21 +54,20 @@ def test_training_does_not_depend_on_the_units_of_the_data(recipe):
 
 @pytest.mark.parametrize("stop_at_tick", [7, 25, 45, 59])
 def test_saving_and_loading_in_mid_leg_changes_nothing(recipe, stop_at_tick):
-    states = []
     unbroken = Trainer(TrainingSet(blobs()), recipe)
     unbroken.advance(20)
-    unbroken.advance(80, tick=lambda: states.append(unbroken.state()))
+    states = [unbroken.state() for _ in unbroken.leg(80)]
     resumed = Trainer(TrainingSet(blobs()), recipe)
     resumed.load(states[stop_at_tick * len(states) // 60])
     resumed.advance(80)
     assert same(resumed.state(), unbroken.state())
 
 
-def test_seed_decides_the_model_and_global_randomness_is_left_alone(recipe):
+def test_seed_decides_the_model_and_global_randomness_is_left_alone(recipe, device):
     before = torch.get_rng_state()
     states = []
     for seed in (1, 1, 2):
-        trainer = Trainer(TrainingSet(blobs()), recipe, seed)
+        trainer = Trainer(TrainingSet(blobs(), device), recipe, seed)
         trainer.advance(5)
         states.append(trainer.state())
     assert same(states[0], states[1])
@@ -133,7 +133,8 @@ def test_bfloat16_gradient_is_near_the_float64_reference(name, device):
     matcher, plain = trainer.matcher, copy.deepcopy(trainer.model.generator).double()
     matcher.aim(*trainer.space.targets())
     matcher.prepare(0)
-    torch.autograd.backward(*matcher.forward())
+    with tensor_float32() if matcher.tf32 else nullcontext():
+        torch.autograd.backward(*matcher.forward(*matcher.draws()))
     noise, rows = draws_of(matcher, 0)
     reference.training_cost(plain(noise), data.points[rows], matcher.kernel).backward()
     fast, exact = (
@@ -147,10 +148,9 @@ def test_trials_share_an_autoencoder_without_changing_their_result():
     other = replace(recipe, widths=(24, 24), bandwidth=0.3)
 
     def train(data, recipe, legs=(10, 30)):
-        trainer, ticks = Trainer(data, recipe), []
-        for leg in legs:
-            trainer.advance(leg, tick=lambda: ticks.append(None))
-        return trainer.state(), len(ticks)
+        trainer = Trainer(data, recipe)
+        steps = sum(1 for leg in legs for _ in trainer.leg(leg))
+        return trainer.state(), steps
 
     shared = TrainingSet(blobs())
     assert train(shared, recipe)[1] == 150
@@ -168,7 +168,7 @@ def test_decoder_rests_at_the_mean_or_with_clipped_errors_near_the_median(clip, 
     points = (torch.arange(400) % 4 == torch.arange(4)[:, None]).T.float()
     recipe = replace(RECIPES["code"], code_noise=100, error_clip=clip, decoder_width=2, widths=(2,))
     trainer = Trainer(TrainingSet(points), recipe)
-    trainer.space.learn(400, math.inf, lambda: None)
+    list(trainer.space.learn(400, math.inf))
     decoded = trainer.model.decoder(100 * torch.randn(1_000, recipe.latent_size))
     assert decoded.median().item() == pytest.approx(resting, rel=0.25)
 

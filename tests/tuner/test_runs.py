@@ -17,7 +17,7 @@ from reports.page import write_report
 from studies.budgets import Budget, Wishes
 from studies.errors import InputError, RunError
 from studies.presets import PRESETS, Preset
-from tuner import coordinator, judge, summary
+from tuner import coordinator, judge, lanes, summary
 from tuner.best_model import load_model, read_origin
 from tuner.folder import RunFolder, replacing
 from tuner.launch import Request, launch
@@ -25,6 +25,11 @@ from tuner.ranking import rung_values
 from tuner.records import Record
 
 SMALL = Wishes(trials=3, iterations=18, final_iterations=60)
+
+
+@pytest.fixture(autouse=True)
+def one_trial_at_a_time(monkeypatch):
+    monkeypatch.setitem(lanes.LANES, "cuda", 1)
 
 
 def small_run(path, wishes=SMALL, **request):
@@ -64,14 +69,14 @@ def test_full_run_improves_on_its_trial(finished_run):
 
 @pytest.mark.parametrize("harm", ["worsens", "diverges"])
 def test_bad_full_run_leaves_the_trials_model(tmp_path, monkeypatch, harm):
-    advance = Trainer.advance
+    leg = Trainer.leg
 
     def harmful(trainer, iterations, *arguments):
-        advance(trainer, iterations, *arguments)
+        yield from leg(trainer, iterations, *arguments)
         if iterations > SMALL.iterations:
             trainer.model.decoder.output.bias.data += 9 if harm == "worsens" else torch.nan
 
-    monkeypatch.setattr(Trainer, "advance", harmful)
+    monkeypatch.setattr(Trainer, "leg", harmful)
     record = small_run(tmp_path)
     final, best = record.summary["final"], record.summary["best_trial"]
     assert final["kept_iteration"] == SMALL.iterations
@@ -100,7 +105,6 @@ def test_copying_model_is_neither_promoted_nor_kept_over_an_honest_one(tmp_path,
         return judge.Verdict(replace(score, log_likelihood=999.0 * copies), copies)
 
     monkeypatch.setattr(judge.Judge, "verdict", only_the_second_is_honest)
-    monkeypatch.setattr(optuna.Trial, "should_prune", lambda _: False)
     record = small_run(tmp_path)
     origin = read_origin(RunFolder(tmp_path))
     assert len(calls) > 3
@@ -169,14 +173,14 @@ def test_test_set_is_scored_once_and_steers_nothing(tmp_path, monkeypatch):
 
 
 def test_failed_trial_fails_alone_with_its_reason(tmp_path, monkeypatch):
-    advance = Trainer.advance
+    leg = Trainer.leg
 
     def fragile(trainer, *arguments):
         if trainer.model.recipe == RECIPES["code"]:
             raise DivergedError("it blew up")
-        advance(trainer, *arguments)
+        return leg(trainer, *arguments)
 
-    monkeypatch.setattr(Trainer, "advance", fragile)
+    monkeypatch.setattr(Trainer, "leg", fragile)
     record = small_run(tmp_path / "some")
     assert record.finished
     assert record.trials[0].state == TrialState.FAIL
@@ -193,6 +197,7 @@ def test_run_interrupted_again_and_again_ends_like_an_unbroken_one(tmp_path, mon
     monkeypatch.setattr(coordinator, "CHECKPOINT_SECONDS", -1)
     monkeypatch.setattr(coordinator, "PROGRESS_SECONDS", -1)
     ticks = []
+    monkeypatch.setitem(lanes.TURN, "cuda", 1)
 
     def interrupt(progress):
         ticks.append(progress)
@@ -267,7 +272,7 @@ def test_time_budget_sets_the_counts(tmp_path, monkeypatch):
     monkeypatch.setattr(Optimiser, "step", slow_step)
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
-    record = small_run(tmp_path, Wishes(seconds=20))
+    record = small_run(tmp_path, Wishes(seconds=20), device="cpu")
     assert record.settings.budget.trials == len(record.trials) > 1
     assert record.summary["final"]["iterations"] > record.settings.budget.iterations
     assert 16 < record.seconds <= 20

@@ -1,5 +1,5 @@
 import math
-import statistics
+from itertools import combinations
 
 import optuna
 import pytest
@@ -41,12 +41,25 @@ def run(study, count, bad_state):
 
 @pytest.mark.parametrize("bad_state", [TrialState.PRUNED, TrialState.FAIL])
 def test_search_starts_at_the_default_avoids_bad_regions_and_finds_the_peak(bad_state):
-    studies = [study_with(seed=seed) for seed in range(5)]
-    for study in studies:
+    for seed in range(5):
+        study = study_with(seed=seed)
         run(study, 22, bad_state)
         assert study.trials[0].params == {"x": 0.9, "y": 0.1}
         assert sum(trial.state == bad_state for trial in study.trials[10:]) <= 4  # At random, 8.
-    assert statistics.median(study.best_value for study in studies) > -0.05  # At random, -0.1.
+        assert study.best_value > -0.05  # At random, -0.1.
+
+
+def test_proposals_keep_away_from_trials_in_flight():
+    def spacing(in_flight, seed):
+        study, points = study_with(seed=seed), []
+        run(study, 8, TrialState.PRUNED)
+        for _ in range(4):
+            trial = study.ask(SPACE if in_flight else None)
+            points.append([*trial.relative_params.values()])
+        return min(math.dist(*pair) for pair in combinations(points, 2))
+
+    apart, blind = (sum(spacing(flag, seed) for seed in range(3)) for flag in (True, False))
+    assert apart > 2 * blind
 
 
 def test_resumed_study_makes_the_proposals_of_an_unbroken_one():
@@ -70,6 +83,7 @@ def test_proposals_lie_on_the_grid_and_reach_its_ends(space):
         trial.set_user_attr("copies", False)
         study.tell(trial, trial.params["latent_size"])
     assert study.best_value == space["latent_size"].high
+    assert all(t.params.get("width_1", 0) % 8 == 0 for t in study.trials)
     whole = {name for name, bounds in space.items() if isinstance(bounds, IntDistribution)}
     assert {name for name, value in study.best_params.items() if type(value) is int} == whole
 

@@ -1,0 +1,44 @@
+from dataclasses import replace
+
+import pytest
+from optuna.trial import TrialState
+
+from studies.budgets import Wishes
+from tuner import coordinator, lanes
+from tuner.folder import RunFolder
+from tuner.launch import Request, launch
+from tuner.records import Record
+
+
+@pytest.fixture
+def wanted(tmp_path, device):
+    wishes = Wishes(trials=4, iterations=36, final_iterations=36)
+    return Request(out=tmp_path / "lanes", wishes=wishes, device=device)
+
+
+def curves(request):
+    return [(t.params, t.intermediate_values) for t in Record.read(launch(request)).trials]
+
+
+def test_trials_at_once_score_as_they_do_alone_even_when_interrupted(wanted, monkeypatch, caplog):
+    monkeypatch.setitem(lanes.LANES, wanted.device, 1)
+    alone = curves(replace(wanted, out=wanted.out.with_name("alone")))
+
+    monkeypatch.setitem(lanes.LANES, wanted.device, 3)
+    monkeypatch.setitem(lanes.TURN, wanted.device, 10)
+    monkeypatch.setattr(coordinator, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(coordinator, "PROGRESS_SECONDS", -1)
+
+    def interrupt(progress):
+        if progress.iterations > 20:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        launch(wanted, interrupt)
+    stopped = Record.read(RunFolder(wanted.out))
+    assert [trial.state for trial in stopped.trials] == [TrialState.RUNNING] * 3
+    assert len([*(wanted.out / "checkpoints").iterdir()]) == 3
+
+    monkeypatch.setitem(lanes.LANES, wanted.device, 2)  # As on another machine.
+    assert curves(wanted) == alone
+    assert "Training without" not in caplog.text
