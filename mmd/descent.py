@@ -139,7 +139,7 @@ class Learner(ABC):
         self.leg_start, self.steps = state["position"].tolist()
 
     def _prepare(self, step: int, learning_rate: float) -> None:
-        self._optimiser.learning_rate.fill_(learning_rate)
+        self._optimiser.set_learning_rate(learning_rate)
         self.prepare(step)
 
     def _update(

@@ -49,19 +49,25 @@ def training_cost(samples: Tensor, data: Tensor, kernel: Kernel) -> Tensor:
 
 @torch.no_grad()
 def cost_gradient(
-    samples: Tensor, data: Tensor, kernel: Kernel, cost: Tensor | None = None, eps: float = 0.0
+    samples: Tensor,
+    data: Tensor,
+    kernel: Kernel,
+    cost: Tensor | None = None,
+    *,
+    centre: Tensor | None = None,
+    eps: float = 0.0,
 ) -> Tensor:
     """∂C/∂samples, (M, D), by two matmuls. It checks nothing and never waits for the device.
 
-    Training needs only the gradient. If `cost` is given, C is added to it. `eps` is the matmuls'
-    precision, where that is coarser than the type's.
+    Training needs only the gradient. If `cost` is given, C is added to it. `centre` is a point amid
+    the data, if one is known, and `eps` the matmuls' precision, if that is coarser than the type's.
     """
     (m, dimensions), n, rate = samples.shape, len(data), kernel.rate
     # Each point gets further coordinates of 1. Through them the first matmul adds the rows' norms,
     # and the second sums the rows' pulls, which saves two passes over the M × (M + N) block.
     ones = ALIGNMENT - dimensions % ALIGNMENT if samples.is_cuda else 1
     points = samples.new_empty(m + n, dimensions + ones)
-    centred, centre = points[:, :dimensions], data.mean(0)
+    centred, centre = points[:, :dimensions], data.mean(0) if centre is None else centre
     _subtract(samples, centre, centred[:m])
     _subtract(data, centre, centred[m:])
     points[:, dimensions:].fill_(1)
@@ -75,6 +81,8 @@ def cost_gradient(
     among, across = 4 / (m * (m - 1)), -4 / (m * n)
     weighted = points * (across * rate)
     weighted[:m].mul_(among / across)
+    # Tensor cores read both factors along the axis that is summed over.
+    weighted = weighted.T.contiguous() if eps else weighted.T
 
     blocks = []
     rows = max(GRADIENT_ROWS, GRADIENT_ELEMENTS // (m + n))
@@ -87,7 +95,7 @@ def cost_gradient(
             cost.add_(values[:, m:].sum(), alpha=across / 2)
         pulls = kernel.slope_(u, floor)
         pulls.diagonal(start).zero_()
-        blocks.append(product(pulls, weighted.T))
+        blocks.append(product(pulls, weighted))
     sums = torch.cat(blocks) if len(blocks) > 1 else blocks[0]
     return (centred[:m] * sums[:, -1:]).sub_(sums[:, :dimensions])
 

@@ -22,12 +22,17 @@ class Optimiser:
         self._weight_decay = weight_decay
         self._names = [name for name, _ in net.named_parameters()]
         self.parameters: list[Tensor] = list(net.parameters())
-        self.learning_rate = self.parameters[0].new_zeros(())
+        self._rate, self._rate_on_device = 0.0, self.parameters[0].new_zeros(())
         self._state = {
             "exp_avg": [torch.zeros_like(parameter) for parameter in self.parameters],
             "exp_avg_sq": [torch.zeros_like(parameter) for parameter in self.parameters],
             "step": [parameter.new_full((), first_step) for parameter in self.parameters],
         }
+
+    def set_learning_rate(self, rate: float) -> None:
+        if rate != self._rate:  # It costs a GPU a kernel.
+            self._rate = rate
+            self._rate_on_device.fill_(rate)
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor]) -> None:
@@ -36,10 +41,10 @@ class Optimiser:
         adam(
             self.parameters,
             [gradient.contiguous() for gradient in gradients],
-            exp_avgs=self._state["exp_avg"],
-            exp_avg_sqs=self._state["exp_avg_sq"],
-            max_exp_avg_sqs=[],
-            state_steps=self._state["step"],
+            self._state["exp_avg"],
+            self._state["exp_avg_sq"],
+            [],
+            self._state["step"],  # Given by name, CUDA tensors here make torch refuse to compile.
             fused=not compiling,
             foreach=compiling,
             capturable=compiling,
@@ -47,7 +52,7 @@ class Optimiser:
             amsgrad=False,
             beta1=self._beta1,
             beta2=self._beta2,
-            lr=self.learning_rate,
+            lr=self._rate_on_device,
             weight_decay=self._weight_decay,
             eps=EPSILON,
             maximize=False,

@@ -45,7 +45,7 @@ class Matcher(Learner):
         """(iteration, unbiased MMD² of that iteration's minibatch)."""
 
     def aim(self, targets: Tensor, median: float) -> None:
-        self._targets = targets
+        self._targets, self._centre = targets, targets.mean(0)
         self.kernel = self._recipe.kernel_for(median)
         # In few dimensions the distances cost little, and neighbours lie too close for TF32.
         rough = self.data.precision != torch.float32 and targets.shape[1] > FEW_DIMENSIONS
@@ -76,7 +76,7 @@ class Matcher(Learner):
         with self.autocast:
             samples = self.net(noise)
         batch, eps = self._targets.index_select(0, rows), TF32_EPS if self.tf32 else 0.0
-        return samples, cost_gradient(samples.detach(), batch, self.kernel, eps=eps)
+        return samples, cost_gradient(samples.detach(), batch, self.kernel, centre=self._centre, eps=eps)
 
     def observe(self) -> None:
         last = self.curve[-1][0] if self.curve else -CURVE_GAP

@@ -116,7 +116,7 @@ def test_paper_recipe_is_algorithm_1():
 def test_fused_adam_is_adam():
     net = torch.nn.Linear(3, 2)
     twin, fused = copy.deepcopy(net), Optimiser(net, "adam", weight_decay=0.1)
-    fused.learning_rate.fill_(0.01)
+    fused.set_learning_rate(0.01)
     plain = torch.optim.AdamW(twin.parameters(), 0.01, (0.9, 0.99), EPSILON, 0.1, foreach=False)
     for _ in range(20):
         fused.step(torch.autograd.grad(net(torch.eye(3)).square().sum(), fused.parameters))
