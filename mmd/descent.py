@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from enum import IntEnum
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -97,7 +98,7 @@ class Learner(ABC):
         length = stop - self.leg_start
         warm_up = min(WARM_UP_STEPS, 0.05 * length)
         started, first = time.perf_counter(), self.steps
-        parts = self.forward, self._optimiser.step
+        parts: list[Callable[..., Any]] = [self.forward, self._optimiser.step]
         update = graphs.captured_or_eager(
             partial(self._update, *parts),
             self._prepare,

@@ -8,11 +8,15 @@ import warnings
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
 Array = NDArray[np.float64]
 
 PRIOR_SPREAD = 0.25
+# Ranks make much of a tiny gain. Without these two, the search creeps around its best point.
+MARGIN = 0.2  # By which a value must beat the best to count as an improvement.
+LEAST_DISTANCE = 0.04  # From any known point.
 LEADERS = 3
 LOCAL_SPREADS = (0.05, 0.15)
 DRAWS = 250  # Of candidates, around each centre at each spread.
@@ -50,10 +54,11 @@ def promise(options: Array, points: Array, values: Array, start: Array) -> Array
     process = GaussianProcessRegressor(kernel.k1, alpha=kernel.k2.noise_level, optimizer=None)
     process.fit(points[modelled], values[modelled])
     mean, spread = process.predict(options, return_std=True)
-    z = (mean - process.predict(points[modelled]).max()) / spread
+    z = (mean - process.predict(points[modelled]).max() - MARGIN) / spread
     improvement = spread * (z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))
     log_prior = -np.square((options - start) / PRIOR_SPREAD).sum(1) / 2
-    weighted: Array = improvement * np.exp(log_prior / len(points))
+    new = cdist(options, points).min(1) > LEAST_DISTANCE
+    weighted: Array = new * improvement * np.exp(log_prior / len(points))
     return weighted
 
 
