@@ -52,7 +52,8 @@ CAPTURES: dict[str, Capture] = {"cuda": capture_on_cuda}
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Small kernels fused into few, chosen by rule and not by timing, so that a seed repeats."""
-    return torch.compile(function, fullgraph=True, dynamic=False, options={"deterministic": True})
+    options: dict[str, Any] = {"combo_kernels": True, "deterministic": True}
+    return torch.compile(function, fullgraph=True, dynamic=False, options=options)
 
 
 def captured_or_eager(
