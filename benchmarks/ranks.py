@@ -1,6 +1,7 @@
 """Whether the order of short trials predicts that of full runs, by Spearman's correlation."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import joblib
@@ -9,7 +10,7 @@ from scipy.stats import spearmanr
 from benchmarks.search import Task, tasks
 from benchmarks.timing import Row
 from mmd import RECIPES, Trainer
-from studies.budgets import Budget
+from studies.budgets import USEFUL_ITERATIONS, Budget
 from studies.search_spaces import with_parameters
 
 CONFIGURATIONS = 12
@@ -17,7 +18,12 @@ FULL_RUN = 9  # Times a trial's iterations.
 
 
 def rows(mnist: Path | None) -> Iterator[Row]:
-    for task in tasks(mnist):
+    short = tasks(mnist)
+    return _rows([*short, replace(short[-1], iterations=USEFUL_ITERATIONS)])
+
+
+def _rows(tasks: list[Task]) -> Iterator[Row]:
+    for task in tasks:
         stops = [*Budget(iterations=task.iterations).rungs, FULL_RUN * task.iterations]
         jobs = (joblib.delayed(_curve)(task, seed, stops) for seed in range(CONFIGURATIONS))
         *rungs, full = zip(*joblib.Parallel(-1)(jobs), strict=True)
