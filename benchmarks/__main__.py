@@ -35,6 +35,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(tables):
         parser.error(f"unknown benchmarks {sorted(unknown)}; choose from {', '.join(tables)}")
+    if arguments.keep and arguments.keep.exists():  # A finished run would only be read again.
+        parser.error(f"--keep needs a new folder, but {arguments.keep} exists")
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads")
     for name in arguments.names or tables:
         print(f"\n## {name}\n")
