@@ -76,7 +76,9 @@ class Matcher(Learner):
         with self.autocast:
             samples = self.net(noise)
         batch, eps = self._targets.index_select(0, rows), TF32_EPS if self.tf32 else 0.0
-        return samples, cost_gradient(samples.detach(), batch, self.kernel, centre=self._centre, eps=eps)
+        return samples, cost_gradient(
+            samples.detach(), batch, self.kernel, centre=self._centre, eps=eps
+        )
 
     def observe(self) -> None:
         last = self.curve[-1][0] if self.curve else -CURVE_GAP
