@@ -11,11 +11,9 @@ from reports.metrics import SIDE_METRICS
 
 RUNS = (
     "train mnist --time-budget 25s",
-    "tune mnist --time-budget 10m",
     "tune mnist --time-budget 20m",
     "tune mnist --objective fidelity --time-budget 20m",
     "tune mnist --recipe data --time-budget 5m",
-    "tune mnist --recipe paper --time-budget 7m",
 )
 
 
