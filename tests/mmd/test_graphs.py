@@ -65,7 +65,7 @@ def captured_and_eager(device, monkeypatch):
 @pytest.mark.parametrize("name", RECIPES)
 def test_captured_training_is_eager_training(name, captured_and_eager, caplog):
     torch.testing.assert_close(*captured_and_eager(RECIPES[name]), rtol=1e-3, atol=1e-4)
-    assert "Training without" not in caplog.text
+    assert not caplog.records
 
 
 def test_step_that_a_graph_would_freeze_is_run_eagerly(captured_and_eager, monkeypatch, caplog):
