@@ -5,28 +5,39 @@
 import argparse
 import io
 import json
-import logging
 import re
 import shlex
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from studies.durations import format_duration, parse_duration
+from studies.durations import parse_duration
 from studies.errors import InputError, RunError
+from studies.messages import log, logging_to_stderr
 from studies.objectives import OBJECTIVES
 
 if TYPE_CHECKING:
-    from tuner.coordinator import Progress
     from tuner.folder import RunFolder
 
-PLAIN_PROGRESS_SECONDS = 15
-
-log = logging.getLogger("mmd-tune")
+READING: dict[str, dict[str, Any]] = {
+    "validation": {"metavar": "PATH", "help": "held-out data that steers (else a tenth)"},
+    "test": {"metavar": "PATH", "help": "held-out data for the final score (else a tenth)"},
+    "label": {
+        "metavar": "COLUMN",
+        "nargs": "?",
+        "const": "label",
+        "help": "classes for sample --where: a column, or a name for the classes of images",
+    },
+    "image_size": {"metavar": "SIZE", "help": "64 or 48x64 (default: as they are, or shrunk)"},
+    "part": {"metavar": "NAME", "help": "a workbook's sheet, or an array in an .npz file"},
+    "header": {"metavar": "LINE", "type": int, "help": "of the columns' names, or 0 for none"},
+    "encoding": {"help": "of a text file that is not UTF-8, UTF-16 or Windows-1252"},
+    "decimal": {"choices": (".", ","), "metavar": "MARK", "help": ". or , where 1,234 is unclear"},
+    "date_order": {"choices": ("dmy", "mdy", "ymd"), "help": "where 01/02/2024 is unclear"},
+}
+SAMPLE_FILES = {"images": "samples.png", "array": "samples.npy", "table": "samples.csv"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -34,32 +45,30 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every locale has a ±.
     arguments = build_parser().parse_args(argv)
-    handler = _StandardErrorHandler()
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    try:
-        arguments.run(arguments)
-    except (InputError, RunError, OSError) as error:
-        log.error("mmd-tune: error: %s", error)
-        return 2 if isinstance(error, InputError) else 1
-    except KeyboardInterrupt:
-        resumable = arguments.run is run_study
-        log.error("Interrupted.%s", " The same command goes on from here." * resumable)
-        return 130
-    finally:
-        log.removeHandler(handler)
+    with logging_to_stderr():
+        try:
+            arguments.run(arguments)
+        except (InputError, RunError, OSError) as error:
+            log.error("mmd-tune: error: %s", error)
+            return 2 if isinstance(error, InputError) else 1
+        except KeyboardInterrupt:
+            resumable = arguments.run is run_study
+            log.error("Interrupted.%s", " The same command goes on from here." * resumable)
+            return 130
     return 0
 
 
 def run_study(arguments: argparse.Namespace) -> None:
     started = time.monotonic()
     from reports.page import write_report
+    from reports.progress import progress_display
     from reports.text import describe_run
     from studies.budgets import Wishes
-    from tuner.launch import Request, launch
+    from tuner.launch import launch
     from tuner.records import Record
+    from tuner.request import Request
 
-    words = (arguments.source.lower(), arguments.recipe, arguments.objective)
+    words = (_stem(arguments), arguments.recipe, arguments.objective)
     name = "-".join(word for word in words if word not in (None, "auto", "kde"))
     request = Request(
         command=arguments.command,
@@ -75,25 +84,51 @@ def run_study(arguments: argparse.Namespace) -> None:
             final_iterations=arguments.final_iterations,
             seconds=arguments.time_budget,
         ),
+        reading=_reading(arguments),
         assignments=arguments.set,
         device=arguments.device,
         precision=arguments.precision,
     )
-    with _progress_display() as show:
+    with progress_display() as show:
         folder = launch(request, show, started)
-    write_report(folder, folder.report)
-    print(describe_run(Record.read(folder)))
+    write_report(folder.path)
+    print(describe_run(record := Record.read(folder)))
     print(f"{'report':<16}{folder.report}")
-    print(f"{'next':<16}mmd-tune sample {shlex.quote(str(folder.path))} -n 100 -o samples.png")
+    output = SAMPLE_FILES[(record.summary or {}).get("form", "images")]
+    print(f"{'next':<16}mmd-tune sample {shlex.quote(str(folder.path))} -n 100 -o {output}")
+
+
+def run_init(arguments: argparse.Namespace) -> None:
+    from tuner.request import Request
+    from tuner.scaffold import write_study_file
+
+    path, reading = arguments.output or Path(f"{_stem(arguments)}.toml"), _reading(arguments)
+    write_study_file(
+        Request(source=arguments.source, data=arguments.data, reading=reading, out=path)
+    )
+    print(path)
 
 
 def run_sample(arguments: argparse.Namespace) -> None:
     from reports.samples import write_samples
-    from tuner.best_model import load_model
+    from tuner.best_model import load_synthesiser
 
-    model = load_model(_folder(arguments.folder))
-    write_samples(model, arguments.count, arguments.seed, arguments.output)
+    folder, where = _folder(arguments.folder), dict(arguments.where)
+    if len(where) < len(arguments.where):
+        raise InputError("--where names a column twice; give it one value")
+    folder.refuse_to_replace_data(arguments.output)
+    write_samples(
+        load_synthesiser(folder), arguments.count, arguments.seed, arguments.output, where
+    )
     print(arguments.output)
+
+
+def run_export(arguments: argparse.Namespace) -> None:
+    from tuner.best_model import load_synthesiser
+
+    folder = _folder(arguments.folder)
+    load_synthesiser(folder).export(path := arguments.output or folder.path / "generator.pt2")
+    print(path)
 
 
 def run_evaluate(arguments: argparse.Namespace) -> None:
@@ -101,13 +136,16 @@ def run_evaluate(arguments: argparse.Namespace) -> None:
     from tuner.evaluation import evaluate_run, evaluate_samples
 
     if not arguments.target.exists():
-        raise InputError(f"{arguments.target} does not exist; give a run folder or a .npy file")
+        raise InputError(
+            f"{arguments.target} does not exist; give a run folder or a file of samples"
+        )
+    score: dict[str, Any]
     if arguments.target.is_dir():
         folder = _folder(arguments.target)
         recipe = folder.read_settings().recipe
-        score = {"recipe": recipe} | asdict(evaluate_run(folder, arguments.data))
+        score = {"recipe": recipe} | evaluate_run(folder, arguments.data).measures()
     else:
-        score = asdict(evaluate_samples(arguments.target, arguments.data))
+        score = evaluate_samples(arguments.target, arguments.data).measures()
     print(json.dumps(score) if arguments.json else describe_score(score))
 
 
@@ -122,9 +160,7 @@ def run_status(arguments: argparse.Namespace) -> None:
 def run_report(arguments: argparse.Namespace) -> None:
     from reports.page import write_report
 
-    folder = _folder(arguments.folder)
-    write_report(folder, path := arguments.output or folder.report)
-    print(path)
+    print(write_report(arguments.folder, arguments.output))
 
 
 def run_dashboard(arguments: argparse.Namespace) -> None:
@@ -168,16 +204,36 @@ def build_parser() -> argparse.ArgumentParser:
     )
     train.set_defaults(trials=None, final_iterations=None)
 
+    init = command("init", run_init, "write a commented study file for a data set")
+    init.add_argument("source", metavar="DATA", help="a table, an array, a folder or a preset")
+    init.add_argument("-o", dest="output", type=_output(".toml"), help="(default: DATA.toml)")
+    _add_data_options(init)
+
     sample = command("sample", run_sample, "draw samples from a run's model")
     sample.add_argument("-n", dest="count", type=_whole(1), default=100, help="(default 100)")
     sample.add_argument(
-        "-o", dest="output", type=_output(".npy", ".png"), required=True, help="a .npy or .png file"
+        "-o",
+        dest="output",
+        type=_output(),
+        required=True,
+        help=".csv, .tsv, .parquet or .xlsx for tables; .npy; .png or a new folder for images",
+    )
+    sample.add_argument(
+        "--where",
+        action="append",
+        default=[],
+        type=_condition,
+        metavar="COLUMN=VALUE",
+        help="only samples of this class, or with this value; may be repeated",
     )
     sample.add_argument("--seed", type=_whole(0, 2**32 - 1), default=0, help="(default 0)")
 
+    export = command("export", run_export, "write a generator that runs with torch alone")
+    export.add_argument("-o", dest="output", type=_output(".pt2"), help="(RUN/generator.pt2)")
+
     evaluate = command("evaluate", run_evaluate, "score a run or a file of samples on the test set")
     evaluate.add_argument("target", type=_path, metavar="RUN|SAMPLES")
-    evaluate.add_argument("--data", metavar="PATH", help="a folder of IDX files, or a preset")
+    evaluate.add_argument("--data", metavar="PATH", help="the data, its study file, or a preset")
 
     status = command("status", run_status, "show how far a run is")
     report = command("report", run_report, "write a run's HTML report")
@@ -187,7 +243,7 @@ def build_parser() -> argparse.ArgumentParser:
     dashboard = command("dashboard", run_dashboard, "serve optuna-dashboard on loopback")
     dashboard.add_argument("--port", type=_whole(0, 65_535), default=8080, help="(default 8080)")
 
-    for reader in (sample, status, report, dashboard):
+    for reader in (sample, export, status, report, dashboard):
         reader.add_argument("folder", type=_path, metavar="RUN", help="a run folder")
     for printer in (evaluate, status):
         printer.add_argument("--json", action="store_true", help="print one JSON object")
@@ -200,13 +256,11 @@ def _add_training_options(
     parser.add_argument(
         "source",
         nargs="?",
-        default="digits",
         metavar="SOURCE",
-        help="mnist, or digits (the default: a demonstration with smaller budgets)",
+        help="a table, an array, a folder of images, a study file, mnist, or digits (the default: "
+        "a demonstration with smaller budgets)",
     )
-    parser.add_argument(
-        "--data", type=_path, metavar="PATH", help="the folder of MNIST's files (else downloaded)"
-    )
+    _add_data_options(parser)
     parser.add_argument(
         "--out",
         type=_path,
@@ -215,7 +269,10 @@ def _add_training_options(
         help="the run folder; the same command on the same folder resumes",
     )
     parser.add_argument(
-        "--recipe", type=str.lower, choices=("auto", "paper", "data", "code"), help="(default auto)"
+        "--recipe",
+        type=str.lower,
+        choices=("auto", "paper", "data", "code", "table"),
+        help="(default auto)",
     )
     parser.add_argument(
         "--objective",
@@ -244,6 +301,30 @@ def _add_training_options(
     parser.add_argument("--seed", type=_whole(0, 2**32 - 1), help="(default 0)")
 
 
+def _add_data_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the data")
+    group.add_argument(
+        "--data", type=_path, metavar="PATH", help="where a preset's or a study file's data is"
+    )
+    for name, keywords in READING.items():
+        group.add_argument("--" + name.replace("_", "-"), **keywords)
+
+
+def _reading(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: value for name in READING if (value := getattr(arguments, name)) is not None}
+
+
+def _stem(arguments: argparse.Namespace) -> str:
+    return _path(str(arguments.source or arguments.data or "digits")).resolve().stem.lower()
+
+
+def _condition(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"needs COLUMN=VALUE, got {text}")
+    return name, value
+
+
 def _whole(low: int, high: int = 10**9) -> Callable[[str], int]:
     def parse(text: str) -> int:
         digits = re.sub(r"[,_](?=\d{3}(?!\d))", "", text)
@@ -270,7 +351,7 @@ def _path(text: str) -> Path:
 def _output(*suffixes: str) -> Callable[[str], Path]:
     def parse(text: str) -> Path:
         path = _path(text)
-        if path.suffix.lower() not in suffixes or path.is_dir():
+        if (suffixes and path.suffix.lower() not in suffixes) or (path.suffix and path.is_dir()):
             raise argparse.ArgumentTypeError(f"needs a {' or '.join(suffixes)} file, got {text}")
         if not path.parent.is_dir():
             raise argparse.ArgumentTypeError(f"the folder {path.parent} does not exist; make it")
@@ -283,48 +364,6 @@ def _folder(path: Path) -> "RunFolder":
     from tuner.folder import RunFolder
 
     return RunFolder(path)
-
-
-class _StandardErrorHandler(logging.Handler):
-    """Looks standard error up anew each time: the live display swaps it, to print above itself."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr, flush=True)
-
-
-@contextmanager
-def _progress_display() -> Iterator[Callable[["Progress"], None]]:
-    """A live bar on a terminal, and a plain line now and then elsewhere."""
-    from rich.console import Console
-    from rich.progress import BarColumn
-    from rich.progress import Progress as Bar
-
-    live = sys.stderr.isatty()
-    bar = Bar(
-        BarColumn(12),
-        "{task.description}",
-        console=Console(stderr=True),
-        auto_refresh=False,
-        transient=True,
-    )
-    task, printed = bar.add_task("starting", total=None), time.monotonic()
-
-    def show(progress: "Progress") -> None:
-        nonlocal printed
-        best = "no score yet" if progress.best is None else f"best {progress.best}"
-        left = format_duration(max(1, progress.seconds_left))
-        line = f"{progress.stage}, iteration {progress.iterations:,} | {best} | {left} left"
-        if live:
-            total = progress.seconds_spent + progress.seconds_left
-            bar.update(
-                task, description=line, completed=progress.seconds_spent, total=total, refresh=True
-            )
-        elif time.monotonic() - printed > PLAIN_PROGRESS_SECONDS:
-            printed = time.monotonic()
-            log.info("  %s", line)
-
-    with bar if live else nullcontext():
-        yield show
 
 
 if __name__ == "__main__":

@@ -29,8 +29,9 @@ from studies.search_spaces import Parameters, search_space, with_parameters
 from tuner.coordinator import TRAINING_FAILURES, Progress
 from tuner.folder import RunFolder
 from tuner.judge import Judge
-from tuner.launch import Request, launch
+from tuner.launch import launch
 from tuner.records import Record
+from tuner.request import Request
 
 SEEDS = 5
 OURS = ("ours", "ours, from a random start")

@@ -8,7 +8,9 @@ Shapes are written with these letters throughout the package:
 from mmd.distances import median_distance
 from mmd.estimators import mmd2, training_cost
 from mmd.kernels import RBF, Energy, Kernel, Laplacian, Mixture, RationalQuadratic
+from mmd.loss import MMDLoss
 from mmd.model import Model
+from mmd.parts import Parts
 from mmd.recipes import RECIPES, Recipe
 from mmd.scoring import Score, score
 from mmd.training import Trainer
@@ -20,8 +22,10 @@ __all__ = [
     "Energy",
     "Kernel",
     "Laplacian",
+    "MMDLoss",
     "Mixture",
     "Model",
+    "Parts",
     "RationalQuadratic",
     "Recipe",
     "Score",

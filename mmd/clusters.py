@@ -4,6 +4,8 @@ A minibatch's MMD sees the coarse shape of a distribution long before its fine o
 has the fine shape already leaves the net only a correction to learn.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -19,38 +21,50 @@ CACHED_ELEMENTS = 2**19
 
 
 class ClusteredNoise(nn.Module):
-    """From standard normal (M, size + 1) to (M, size). The last column picks the cluster.
+    """From standard normal (M, input_size) to (M, size). The last column picks the cluster.
 
     It starts as the identity on the other columns. Clusters that the data is too small for have
-    no weight.
+    no weight. With labels, each cluster lies in one class, in the order of `mmd.classes`.
     """
 
     cumulative_weights: Tensor
     means: Tensor
     factors: Tensor
 
-    def __init__(self, clusters: int, size: int) -> None:
+    def __init__(self, clusters: int, size: int, rank: int | None = None) -> None:
         super().__init__()
+        self.input_size = (rank or size) + 1
         self.register_buffer("cumulative_weights", torch.ones(clusters))
         self.register_buffer("means", torch.zeros(clusters, size))
-        self.register_buffer("factors", torch.eye(size).repeat(clusters, 1, 1))
+        self.register_buffer("factors", torch.eye(size, rank or size).repeat(clusters, 1, 1))
 
     def forward(self, noise: Tensor) -> Tensor:
         chosen = torch.bucketize(torch.special.ndtr(noise[:, -1]), self.cumulative_weights[:-1])
-        offsets = (self.factors.index_select(0, chosen) * noise[:, None, :-1]).sum(2)
-        return self.means.index_select(0, chosen) + offsets
+        return self.means.index_select(0, chosen) + self.offsets(chosen, noise[:, :-1])
+
+    def offsets(self, chosen: Tensor, noise: Tensor) -> Tensor:
+        return (self.factors.index_select(0, chosen) * noise[:, None]).sum(2)
 
     @torch.no_grad()
-    def fit(self, points: Tensor) -> None:
+    def fit(self, points: Tensor, labels: Tensor | None = None) -> None:
         """Take each cluster's share, mean and covariance from standardised (N, size) points."""
-        count = max(1, min(len(self.means), len(points) // FEWEST_ROWS))
-        points = thin(points, MOST_ROWS * len(self.means))
-        means = thin(points, count)
-        for _ in range(ROUNDS):
-            labels = _nearest(points, means)
-            sizes = labels.bincount(minlength=count)
-            sums = _add_rows(torch.zeros_like(means), labels, points)
-            means = torch.where(sizes[:, None] > 0, sums / sizes[:, None], means)
+        classes: Sequence[Tensor] = [points]
+        if labels is not None:
+            classes = points[labels.argsort(stable=True)].split(labels.bincount().tolist())
+        spare, first, passed = len(self.means) - len(classes), 0, 0
+        self.cumulative_weights.fill_(1)
+        for rows in classes:
+            sizes = self.fit_class(rows, first, 1 + spare * len(rows) // len(points))
+            reached = passed + sizes.cumsum(0).double() / sizes.sum() * len(rows)
+            self.cumulative_weights[first : first + len(sizes)] = reached / len(points)
+            first, passed = first + len(sizes), passed + len(rows)
+
+    def fit_class(self, points: Tensor, first: int, room: int) -> Tensor:
+        """Fit up to `room` clusters, from number `first` on, and return their sizes."""
+        count = max(1, min(room, len(points) // FEWEST_ROWS))
+        points = thin(points, MOST_ROWS * room)
+        means, labels = lloyd(points, thin(points, count))
+        sizes = labels.bincount(minlength=count)
 
         size = points.shape[1]
         scatter = points.new_zeros(count, size, size, dtype=torch.float64)
@@ -62,10 +76,23 @@ class ClusteredNoise(nn.Module):
         covariances = (scatter + PRIOR_ROWS * pooled) / (sizes + PRIOR_ROWS)[:, None, None]
         covariances.diagonal(dim1=1, dim2=2).add_(RIDGE)
 
-        self.cumulative_weights.fill_(1)
-        self.cumulative_weights[:count] = sizes.cumsum(0) / len(points)
-        self.means[:count] = means
-        self.factors[:count] = torch.linalg.cholesky(covariances)
+        self.means[first : first + count] = means
+        self.factors[first : first + count] = torch.linalg.cholesky(covariances)
+        return sizes
+
+
+def lloyd(points: Tensor, means: Tensor, least: int = 0) -> tuple[Tensor, Tensor]:
+    """Better means, and each point's. A cluster of under `least` points is shared out."""
+    for _ in range(ROUNDS):
+        labels = _nearest(points, means)
+        sizes = labels.bincount(minlength=len(means))
+        if not (kept := sizes >= min(least, int(sizes.max()))).all():
+            means = means[kept]
+            labels = _nearest(points, means)
+            sizes = labels.bincount(minlength=len(means))
+        sums = _add_rows(torch.zeros_like(means), labels, points)
+        means = torch.where(sizes[:, None] > 0, sums / sizes[:, None], means)
+    return means, labels
 
 
 def _add_rows(sums: Tensor, labels: Tensor, rows: Tensor) -> Tensor:

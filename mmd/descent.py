@@ -91,7 +91,7 @@ class Learner(ABC):
         """The net's outputs, and the cost's gradient with respect to them."""
 
     def observe(self) -> None:  # noqa: B027
-        """Look at step number `self.steps`, whose outputs and rows are `self.latest`."""
+        """Look at step number `self.steps`, whose outputs and draws are `self.latest`."""
 
     def leg(self, stop: int, seconds: float = math.inf) -> Iterator[None]:
         """Yields after each step up to `stop`. If that would take over `seconds`, anneal sooner."""
@@ -150,8 +150,9 @@ class Learner(ABC):
         noise, rows = self.draws()
         with tensor_float32() if self.tf32 else nullcontext():
             outputs, slopes = forward(noise, rows)
-            optimise(torch.autograd.grad(outputs, self._optimiser.parameters, slopes))
-        self.latest = outputs.detach(), rows
+            parameters = self._optimiser.parameters
+            optimise(torch.autograd.grad(outputs, parameters, slopes, materialize_grads=True))
+        self.latest = outputs.detach(), noise, rows
 
     def _tensors(self) -> dict[str, Tensor]:
         return self.net.state_dict() | self._optimiser.tensors()

@@ -36,7 +36,7 @@ def mmd2(x: Tensor, y: Tensor, kernel: Kernel) -> float:
     x, y = as_pair(x, y, ("x", "y"))
     centre = y.mean(0).double()
     x, y = x - centre, y - centre
-    within = _mean_within(x, kernel) + _mean_within(y, kernel)
+    within = mean_within(x, kernel) + mean_within(y, kernel)
     return (within - 2 * _mean_across(x, y, kernel)).item()
 
 
@@ -129,7 +129,8 @@ def _mean_across(x: Tensor, y: Tensor, kernel: Kernel) -> Tensor:
     return total / (len(x) * len(y))
 
 
-def _mean_within(points: Tensor, kernel: Kernel) -> Tensor:
+def mean_within(points: Tensor, kernel: Kernel) -> Tensor:
+    """The mean of the kernel over pairs of different rows of centred points."""
     tiles = _tiles(points)
     above_diagonal = points.new_zeros(())
     for index, rows in enumerate(tiles):

@@ -28,9 +28,16 @@ class Kernel(ABC):
     def value(self, u: Tensor) -> Tensor:
         """f(u)."""
 
-    @abstractmethod
     def slope_(self, u: Tensor, floor: Tensor) -> Tensor:
-        """f'(u), which may overwrite u. Within `floor` of zero, on either side, u is rounding."""
+        """f'(u), which may overwrite u. Within `floor` of zero, on either side, u is rounding.
+
+        This one is by autograd. Our kernels have theirs in closed form, which is faster.
+        """
+        with torch.enable_grad():
+            u = (
+                u.clamp_min(floor) if self.rate > 0 else u.clamp_max(-floor.abs())
+            ).requires_grad_()
+            return torch.autograd.grad(self.value(u).sum(), u)[0]
 
     def profile(self, squared: Tensor) -> Tensor:
         """The kernel's value at these squared distances."""

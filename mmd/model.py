@@ -10,63 +10,122 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from mmd.classes import Classes
+from mmd.clusters import ClusteredNoise
+from mmd.codings import Coding, Columns, build_coding
+from mmd.local_noise import LocalNoise
 from mmd.nets import MLP, BoundedMLP, ResidualMLP, seeded
+from mmd.parts import OURS, Parts
 from mmd.recipes import Recipe
 
-FORMAT = 1
+FORMAT = 2
 SAMPLE_BLOCK = 2_000
+TABLE_BLOCK = 16_000  # Each column is decoded apart, which only long blocks repay.
+CACHED_ROWS = 500
 DECODER_LAYERS = 3
+CALIBRATION_ELEMENTS = 2**21
+CALIBRATION_ROWS = (16_384, 131_072)
+CALIBRATION_SEED = 2
 
 
 class Model(nn.Module):
-    """The MMD net, `generator`, and the `decoder` that follows it when it was trained on codes."""
+    """The MMD net, `generator`, and the `decoder` that follows it when it was trained on codes.
 
-    def __init__(self, recipe: Recipe, shape: Sequence[int], seed: int = 0) -> None:
+    They make points of `shape`, which `coding` turns into the data's own values.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        shape: Sequence[int],
+        seed: int = 0,
+        coding: Coding | None = None,
+        classes: Classes | None = None,
+        parts: Parts = OURS,
+    ) -> None:
         super().__init__()
-        self.recipe = recipe
-        self.shape = tuple(shape)
+        self.recipe, self.shape, self.parts = recipe, tuple(shape), parts
+        self.coding, self.classes = coding or Coding(), classes
         latent, dimensions = recipe.latent_size, math.prod(shape)
+        class_count = classes.count if classes else 0
+        clusters = max(recipe.clusters, class_count)
         self.generator: MLP
         self.decoder: BoundedMLP | None = None
         with seeded(seed):
+            if recipe.space == "data":
+                sizes = [latent + class_count, *recipe.widths, dimensions]
+                self.generator = BoundedMLP(sizes, recipe.activation, parts.generator)
+                self.noise_size = latent + bool(classes)
+                return
             if recipe.space == "code":
                 # The decoder comes first, so that its weights do not depend on the generator's.
                 widths = [recipe.decoder_width] * DECODER_LAYERS
                 self.decoder = BoundedMLP([latent, *widths, dimensions], "relu")
-                sizes = [latent, *recipe.widths, latent]
-                self.generator = ResidualMLP(sizes, recipe.activation, recipe.clusters)
+                size, noise = latent, ClusteredNoise(clusters, latent)
             else:
-                self.generator = BoundedMLP([latent, *recipe.widths, dimensions], recipe.activation)
+                size, noise = dimensions, LocalNoise(clusters, dimensions, recipe.spread)
+            sizes = [size, *recipe.widths, size]
+            self.generator = ResidualMLP(sizes, recipe.activation, noise, parts.generator)
+            self.noise_size = noise.input_size
+
+    @property
+    def device(self) -> torch.device:
+        return self.generator.output.weight.device
+
+    def generate(self, noise: Tensor) -> Tensor:
+        """The MMD net's outputs, from standard normal noise of (M, noise_size)."""
+        if self.classes is not None and self.recipe.space == "data":
+            noise = torch.cat([noise[:, :-1], self.classes.one_hot(self.classes(noise))], 1)
+        outputs: Tensor = self.generator(noise)
+        return outputs
 
     def forward(self, noise: Tensor) -> Tensor:
-        points: Tensor = self.generator(noise)
-        if self.decoder is not None:
-            points = self.decoder(points)
-        return points.reshape(len(noise), *self.shape)
+        return self._values(self._points(noise), noise)
 
-    def sample(self, count: int, seed: int = 0) -> Tensor:
-        """(count, *shape) samples in float32, on the model's device."""
-        return torch.cat(list(self.sample_blocks(count, seed)))
+    def sample(self, count: int, seed: int = 0, label: int | None = None) -> Tensor:
+        """`count` samples on the model's device, all of class number `label` if that is given."""
+        return torch.cat(list(self.sample_blocks(count, seed, label)))
 
     @torch.no_grad()
-    def sample_blocks(self, count: int, seed: int = 0) -> Iterator[Tensor]:
+    def sample_blocks(
+        self, count: int, seed: int = 0, label: int | None = None
+    ) -> Iterator[Tensor]:
         """The same samples, a block at a time. Every device gets the same noise."""
         if count < 1:
             raise ValueError(f"the number of samples must be at least 1, got {count}")
+        if label is not None and label not in range(self.classes.count if self.classes else 0):
+            raise ValueError(f"the model has no class number {label}")
         random = torch.Generator().manual_seed(seed)
-        for start in range(0, count, SAMPLE_BLOCK):
-            noise = torch.randn(SAMPLE_BLOCK, self.generator.input_size, generator=random)
-            yield self(noise[: count - start].to(self.generator.output.weight.device))
+        block = TABLE_BLOCK if isinstance(self.coding, Columns) else SAMPLE_BLOCK
+        for start in range(0, count, block):
+            noise = self._noise(block, min(block, count - start), random, label)
+            yield self._values(self._evaluate(noise), noise)
+
+    @torch.no_grad()
+    def calibrate(self) -> None:
+        """Cut a table's columns anew, for the generator as it now is."""
+        if isinstance(self.coding, Columns):
+            fewest, most = CALIBRATION_ROWS
+            rows = max(fewest, min(most, CALIBRATION_ELEMENTS // self.shape[0]))
+            noise = self._noise(rows, rows, torch.Generator().manual_seed(CALIBRATION_SEED))
+            self.coding.calibrate(self._evaluate(noise).nan_to_num_())
 
     def to_bytes(self, notes: Mapping[str, str] | None = None) -> bytes:
         """The content of a model file, with `notes` added to its metadata."""
-        about = {"format": FORMAT, "recipe": asdict(self.recipe), "shape": self.shape}
-        tensors = {name: tensor.cpu() for name, tensor in self.state_dict().items()}
+        about = {
+            "format": FORMAT,
+            "recipe": asdict(self.recipe),
+            "shape": self.shape,
+            "coding": self.coding.layout(),
+            "classes": self.classes and [self.classes.count, self.classes.column],
+            "own_generator": self.parts.generator is not None,
+        }
+        tensors = {name: t.cpu().contiguous().clone() for name, t in self.state_dict().items()}
         return safetensors.torch.save(tensors, {**(notes or {}), "model": json.dumps(about)})
 
     @classmethod
-    def load(cls, path: str | Path) -> "Model":
-        """Read a model file onto the CPU."""
+    def load(cls, path: str | Path, parts: Parts = OURS) -> "Model":
+        """Read a model file onto the CPU. One with a user's own generator needs that again."""
         try:
             with safetensors.safe_open(path, "pt") as file:
                 about = json.loads(file.metadata()["model"])
@@ -74,8 +133,15 @@ class Model(nn.Module):
                     raise ValueError(
                         f"its format is {about['format']} and this release reads up to {FORMAT}"
                     )
+                if about.get("own_generator") and parts.generator is None:
+                    raise ValueError(
+                        "its generator is the user's own, and a model file holds no code; open "
+                        "it from Python, with tuner.load(RUN, generator=...)"
+                    )
                 recipe = Recipe(**about["recipe"] | {"widths": tuple(about["recipe"]["widths"])})
-                model = cls(recipe, about["shape"])
+                classes = Classes(*about["classes"]) if about.get("classes") else None
+                coding = build_coding(about.get("coding", {}))
+                model = cls(recipe, about["shape"], 0, coding, classes, parts)
                 model.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
         except (
             safetensors.SafetensorError,
@@ -85,4 +151,39 @@ class Model(nn.Module):
             RuntimeError,
         ) as error:
             raise ValueError(f"{path} cannot be read as a model: {error}") from error
-        return model
+        return model.eval()
+
+    def _noise(
+        self, drawn: int, rows: int, random: torch.Generator, label: int | None = None
+    ) -> Tensor:
+        noise = torch.randn(drawn, self.noise_size, generator=random)[:rows]
+        if self.classes is not None or self.recipe.space == "table":
+            # Stratified, and in random order: each class and cluster gets its share of the rows.
+            low, high = 1e-7, 1 - 1e-7
+            if self.classes is not None and label is not None:
+                low, high = self.classes.interval(label)
+            strata = torch.randperm(rows, generator=random) + torch.special.ndtr(
+                noise[:, -1].double()
+            )
+            noise[:, -1] = torch.special.ndtri(low + (high - low) * strata / rows)
+        return noise.to(self.device)
+
+    def _evaluate(self, noise: Tensor) -> Tensor:
+        """The points, with any dropout or batch statistics of a user's generator turned off."""
+        training, rows = self.training, CACHED_ROWS if self.recipe.space == "table" else len(noise)
+        self.generator.eval()
+        blocks = [self._points(part) for part in noise.split(rows)]
+        self.generator.train(training)
+        return torch.cat(blocks) if len(blocks) > 1 else blocks[0]
+
+    def _points(self, noise: Tensor) -> Tensor:
+        points = self.generate(noise)
+        if self.decoder is not None:
+            points = self.decoder(points)
+        return points.reshape(noise.shape[0], *self.shape)
+
+    def _values(self, points: Tensor, noise: Tensor) -> Tensor:
+        values: Tensor = self.coding(points)
+        if self.classes is not None and self.classes.column is not None:
+            values[:, self.classes.column] = self.classes(noise)
+        return values

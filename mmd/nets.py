@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from mmd.clusters import ClusteredNoise
+from mmd.parts import Body
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "sigmoid": nn.Sigmoid,
@@ -16,14 +17,34 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 }
 
 
-class MLP(nn.Module):
-    """Linear layers of these sizes, from input to output, with an activation between them."""
+class _Gain(nn.Module):
+    """A last layer that treats each output alone, so that any net can start where ours do."""
 
-    def __init__(self, sizes: Sequence[int], activation: str) -> None:
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(torch.ones(size)), nn.Parameter(torch.zeros(size))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return inputs * self.weight + self.bias
+
+
+class MLP(nn.Module):
+    """Linear layers of these sizes, from input to output, with an activation between them.
+
+    `body` makes a user's own net, which takes the place of those layers.
+    """
+
+    output: nn.Linear | _Gain
+
+    def __init__(self, sizes: Sequence[int], activation: str, body: Body | None = None) -> None:
         super().__init__()
         self.input_size = sizes[0]
-        *hidden, self.output = [nn.Linear(*pair) for pair in pairwise(sizes)]
-        self.hidden = nn.ModuleList(hidden)
+        self.body = body(sizes[0], tuple(sizes[1:-1]), sizes[-1]) if body else None
+        if body:
+            self.hidden, self.output = nn.ModuleList(), _Gain(sizes[-1])
+            return
+        *hidden, output = [nn.Linear(*pair) for pair in pairwise(sizes)]
+        self.output, self.hidden = output, nn.ModuleList(hidden)
         self.activation = ACTIVATIONS[activation]()
         # Torch's default weights are smaller, and let little noise through three layers.
         for layer in hidden:
@@ -33,6 +54,8 @@ class MLP(nn.Module):
                 nn.init.kaiming_normal_(layer.weight)
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if self.body is not None:
+            inputs = self.body(inputs)
         for layer in self.hidden:
             inputs = self.activation(layer(inputs))
         outputs: Tensor = self.output(inputs)
@@ -45,8 +68,8 @@ class BoundedMLP(MLP):
     low: Tensor
     high: Tensor
 
-    def __init__(self, sizes: Sequence[int], activation: str) -> None:
-        super().__init__(sizes, activation)
+    def __init__(self, sizes: Sequence[int], activation: str, body: Body | None = None) -> None:
+        super().__init__(sizes, activation, body)
         self.register_buffer("low", torch.zeros(sizes[-1]))
         self.register_buffer("high", torch.ones(sizes[-1]))
 
@@ -70,10 +93,11 @@ class BoundedMLP(MLP):
 class ResidualMLP(MLP):
     """Clustered noise plus a correction, which starts at zero."""
 
-    def __init__(self, sizes: Sequence[int], activation: str, clusters: int) -> None:
-        super().__init__(sizes, activation)
-        self.input_size += 1
-        self.noise = ClusteredNoise(clusters, sizes[0])
+    def __init__(
+        self, sizes: Sequence[int], activation: str, noise: ClusteredNoise, body: Body | None = None
+    ) -> None:
+        super().__init__(sizes, activation, body)
+        self.noise, self.input_size = noise, noise.input_size
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
 

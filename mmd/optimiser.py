@@ -20,8 +20,9 @@ class Optimiser:
     def __init__(self, net: nn.Module, name: str, weight_decay: float = 0.0) -> None:
         self._beta1, self._beta2, first_step = BETAS_AND_FIRST_STEP[name]
         self._weight_decay = weight_decay
-        self._names = [name for name, _ in net.named_parameters()]
-        self.parameters: list[Tensor] = list(net.parameters())
+        learned = {name: one for name, one in net.named_parameters() if one.requires_grad}
+        self._names = list(learned)
+        self.parameters: list[Tensor] = list(learned.values())
         self._rate, self._rate_on_device = 0.0, self.parameters[0].new_zeros(())
         self._state = {
             "exp_avg": [torch.zeros_like(parameter) for parameter in self.parameters],

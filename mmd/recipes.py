@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from mmd.kernels import KERNELS, Energy, Kernel, Mixture
 from mmd.nets import ACTIVATIONS
+from mmd.parts import OURS, Parts
 
 MAX_SIZE = 16_384  # Of a layer or a batch.
 MAX_CODE_SIZE = 128  # Each cluster holds a square matrix of this side.
@@ -15,7 +16,7 @@ CODE_DIMENSIONS = 32  # Above this, kernels on raw data see too little, and `aut
 class Recipe:
     name: str
     space: str = "data"
-    """Where samples and data are compared: `data`, or an autoencoder's `code`."""
+    """Where samples and data are compared: `data`, an autoencoder's `code`, or a `table`."""
 
     kernel: str = "rbf"
     bandwidth: float
@@ -38,7 +39,9 @@ class Recipe:
     """Iterations between two draws of the noise: the paper's r."""
 
     clusters: int = 1_024
-    """The most Gaussians in the noise from which codes are made."""
+    """The most Gaussians in the noise from which codes or a table's rows are made."""
+    spread: float = 1.0
+    """By how much a table's clusters are widened."""
     code_noise: float = 0.125
     """The standard deviation of the noise on the standardised codes while the decoder learns."""
     error_clip: float = 1.0
@@ -47,7 +50,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         choices = {
-            "space": ("data", "code"),
+            "space": ("data", "code", "table"),
             "kernel": KERNELS,
             "activation": ACTIVATIONS,
             "optimiser": ("adam", "rmsprop"),
@@ -65,6 +68,7 @@ class Recipe:
             "batch_size": (2, MAX_SIZE),
             "noise_period": (1, math.inf),
             "clusters": (1, MAX_SIZE),
+            "spread": (0.1, 10),
             "code_noise": (0, 100),
             "error_clip": (1e-3, 1),
             "decoder_width": (2, MAX_SIZE),
@@ -79,9 +83,9 @@ class Recipe:
                 f"latent_size must be at most {MAX_CODE_SIZE} for codes, got {self.latent_size}"
             )
 
-    def kernel_for(self, median: float) -> Kernel:
+    def kernel_for(self, median: float, parts: Parts = OURS) -> Kernel:
         """The kernel in a space whose median distance is `median`."""
-        kernel = KERNELS[self.kernel](self.bandwidth * median)
+        kernel = (parts.kernel or KERNELS[self.kernel])(self.bandwidth * median)
         if not self.energy_weight:
             return kernel
         return Mixture(((1.0, kernel), (self.energy_weight / median, Energy())))
@@ -121,14 +125,28 @@ RECIPES = {
             latent_size=7,
             learning_rate=1e-3,
         ),
+        Recipe(
+            name="table",
+            space="table",
+            kernel="laplacian",
+            bandwidth=0.3,
+            widths=(96, 96, 96),
+            activation="silu",
+            latent_size=1,
+            learning_rate=1e-3,
+            batch_size=400,
+            spread=1.1,
+        ),
     )
 }
 
 
-def choose_recipe(name: str, dimensions: int) -> Recipe:
-    """A recipe by name. `auto` is the one that does best on data of this many dimensions."""
+def choose_recipe(name: str, dimensions: int, table: bool = False) -> Recipe:
+    """A recipe by name. `auto` is the one that does best on data of this kind and size."""
     if name == "auto":
-        name = "code" if dimensions > CODE_DIMENSIONS else "data"
+        name = "table" if table else "code" if dimensions > CODE_DIMENSIONS else "data"
+    if name == "table" and not table:
+        raise ValueError("the table recipe is for tables and narrow arrays; choose auto")
     if name not in RECIPES:
         raise ValueError(f"unknown recipe {name!r}; choose from auto, {', '.join(RECIPES)}")
     return RECIPES[name]

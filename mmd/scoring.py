@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import torch
 from torch import Tensor
@@ -29,6 +29,17 @@ class Score:
     copy_rate: float
     fidelity: float
 
+    # Of tables only.
+    column_shapes: float | None = None
+    pair_trends: float | None = None
+    classifier_auc: float | None = None
+    closeness: float | None = None
+    sample_distance: float | None = None
+    held_out_distance: float | None = None
+
+    def measures(self) -> dict[str, float]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
 
 @torch.no_grad()
 def score(samples: Tensor, *, train: Tensor, validation: Tensor, held_out: Tensor) -> Score:
@@ -40,7 +51,7 @@ def score(samples: Tensor, *, train: Tensor, validation: Tensor, held_out: Tenso
         log_likelihood=densities.mean().item(),
         standard_error=densities.std(correction=0).item() / math.sqrt(len(densities)),
         sigma=sigma,
-        **_likeness(samples, held_out),
+        **likeness(samples, held_out),
         copy_rate=copy_rate(*as_pair(samples, train, ("samples", "train"))),
     )
 
@@ -56,10 +67,10 @@ def estimate_log_likelihood(samples: Tensor, validation: Tensor) -> float:
 def estimate_fidelity(samples: Tensor, validation: Tensor) -> float:
     """The same for the fidelity. It looks at the first `ESTIMATE_ROWS` samples only."""
     rows = thin(validation, ESTIMATE_ROWS)
-    return _likeness(*as_pair(samples[:ESTIMATE_ROWS], rows, ("samples", "validation")))["fidelity"]
+    return likeness(*as_pair(samples[:ESTIMATE_ROWS], rows, ("samples", "validation")))["fidelity"]
 
 
-def _likeness(samples: Tensor, real: Tensor) -> dict[str, float]:
+def likeness(samples: Tensor, real: Tensor) -> dict[str, float]:
     """Four side metrics, and their fidelity: a harmonic mean, which the worst of them rules."""
     precision, recall, nn_accuracy = compare_neighbours(samples, real)
     ratio = _total_variance(samples) / _total_variance(real)

@@ -47,6 +47,20 @@ class DataSpace:
         return self.data.points, self.data.median
 
 
+class TableSpace(DataSpace):
+    """A table's coordinates, to which the generator's noise is fitted once."""
+
+    def __init__(self, model: Model, data: TrainingSet, seed: int) -> None:
+        super().__init__(model, data, seed)
+        assert isinstance(model.generator, ResidualMLP)
+        noise, key = model.generator.noise, model.recipe.clusters
+        if key in data.shared:
+            noise.load_state_dict(data.shared[key])
+        else:
+            noise.fit(data.points, data.labels)
+        data.share(key, {name: tensor.clone() for name, tensor in noise.state_dict().items()})
+
+
 class CodeSpace(DataSpace):
     """An autoencoder's codes. It takes some steps for each iteration, up to `MAX_EPOCHS`."""
 
@@ -72,13 +86,13 @@ class CodeSpace(DataSpace):
         # was loaded or is short of time has no such known history.
         shareable = self._history[-1] == autoencoder.steps and seconds == float("inf")
         key = (*self._history, stop)
-        if shareable and key in self.data.autoencoders:
-            autoencoder.load(self.data.autoencoders[key])
+        if shareable and key in self.data.shared:
+            autoencoder.load(self.data.shared[key])
         else:
             yield from autoencoder.leg(stop, seconds)
         if shareable:
             self._history = key
-            self.data.keep_autoencoder(key, autoencoder.state())
+            self.data.share(key, autoencoder.state())
 
     @torch.no_grad()
     def targets(self) -> tuple[Tensor, float]:
@@ -89,7 +103,7 @@ class CodeSpace(DataSpace):
             median = median_distance(codes)
         except ValueError as error:
             raise DivergedError("the autoencoder's codes collapsed or overflowed") from error
-        self._noise.fit(codes)
+        self._noise.fit(codes, self.data.labels)
         return codes, median
 
 
@@ -132,4 +146,4 @@ def _standardise(codes: Tensor) -> Tensor:
     return nn.functional.batch_norm(codes, None, None, training=True)
 
 
-SPACES = {"data": DataSpace, "code": CodeSpace}
+SPACES = {"data": DataSpace, "code": CodeSpace, "table": TableSpace}

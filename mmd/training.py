@@ -1,5 +1,6 @@
 """Training an MMD net: Algorithm 1 of Dziugaite, Roy and Ghahramani (2015) and its variants."""
 
+import copy
 import math
 import statistics
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,7 @@ from mmd.devices import TF32_EPS, clock
 from mmd.distances import FEW_DIMENSIONS
 from mmd.estimators import cost_gradient, mmd2
 from mmd.model import Model
+from mmd.parts import OURS, Parts
 from mmd.recipes import Recipe
 from mmd.spaces import SPACES
 from mmd.training_set import Pace, TrainingSet
@@ -29,7 +31,8 @@ class Matcher(Learner):
     """The generator, descending the MMD cost against target points."""
 
     def __init__(self, model: Model, data: TrainingSet, seed: int) -> None:
-        self._recipe = recipe = model.recipe
+        self._model, self._recipe = model, model.recipe
+        recipe = model.recipe
         super().__init__(
             model.generator,
             data,
@@ -38,15 +41,17 @@ class Matcher(Learner):
             optimiser=recipe.optimiser,
             schedule=recipe.schedule,
         )
-        self._noise_size = model.generator.input_size
         self._parts = self._divide() if recipe.batches == "fixed" else None
         self._part = torch.zeros(1, dtype=torch.long, device=data.device)
         self.curve: list[tuple[int, float]] = []
         """(iteration, unbiased MMD² of that iteration's minibatch)."""
 
     def aim(self, targets: Tensor, median: float) -> None:
-        self._targets, self._centre = targets, targets.mean(0)
-        self.kernel = self._recipe.kernel_for(median)
+        self._targets, self._median = targets, median
+        self._centre = self.data.mean if targets is self.data.points else targets.mean(0)
+        if classes := self._model.classes:
+            self._centre = torch.cat([self._centre, self._centre.new_zeros(classes.count)])
+        self.kernel = self._recipe.kernel_for(median, self._model.parts)
         # In few dimensions the distances cost little, and neighbours lie too close for TF32.
         rough = self.data.precision != torch.float32 and targets.shape[1] > FEW_DIMENSIONS
         self.tf32 = rough and targets.is_cuda
@@ -59,7 +64,7 @@ class Matcher(Learner):
             self._part.fill_(step % len(self._parts))
 
     def noise(self) -> Tensor:
-        shape = (self._recipe.batch_size, self._noise_size)
+        shape = (self._recipe.batch_size, self._model.noise_size)
         return torch.randn(shape, generator=self.random[Stream.NOISE], device=self.data.device)
 
     def rows(self) -> Tensor:
@@ -74,19 +79,31 @@ class Matcher(Learner):
 
     def forward(self, noise: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         with self.autocast:
-            samples = self.net(noise)
-        batch, eps = self._targets.index_select(0, rows), TF32_EPS if self.tf32 else 0.0
-        return samples, cost_gradient(
-            samples.detach(), batch, self.kernel, centre=self._centre, eps=eps
+            samples = self._model.generate(noise)
+        pair, eps = self._compared(samples.detach(), noise, rows), TF32_EPS if self.tf32 else 0.0
+        slopes = cost_gradient(*pair, self.kernel, centre=self._centre, eps=eps)
+        return samples, slopes[:, : samples.shape[1]]
+
+    def _compared(self, samples: Tensor, noise: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Samples and data as the kernel sees them. Labels join both, and set the classes apart."""
+        batch = self._targets.index_select(0, rows)
+        if self._recipe.space != "code":
+            samples = self._model.coding.snap(samples)
+        if (classes := self._model.classes) is None or self.data.labels is None:
+            return samples, batch
+        made, true = classes(noise), self.data.labels.index_select(0, rows)
+        return (
+            torch.cat([samples, self._median * classes.one_hot(made)], 1),
+            torch.cat([batch, self._median * classes.one_hot(true)], 1),
         )
 
     def observe(self) -> None:
         last = self.curve[-1][0] if self.curve else -CURVE_GAP
         if self.steps >= max(last + CURVE_GAP, last * CURVE_GROWTH):
-            samples, rows = self.latest
+            samples, *draws = self.latest
             if not samples.isfinite().all():
                 raise DivergedError(f"the samples were no longer finite at step {self.steps:,}")
-            self.curve.append((self.steps, mmd2(samples, self._targets[rows], self.kernel)))
+            self.curve.append((self.steps, mmd2(*self._compared(samples, *draws), self.kernel)))
 
     def state(self) -> dict[str, Tensor]:
         return super().state() | {"curve": torch.tensor(self.curve, dtype=torch.float64)}
@@ -106,12 +123,24 @@ class Matcher(Learner):
 class Trainer:
     """One model in training. `advance` it, score `model`, and `advance` it further."""
 
-    def __init__(self, data: TrainingSet, recipe: Recipe, seed: int = 0) -> None:
+    def __init__(
+        self, data: TrainingSet, recipe: Recipe, seed: int = 0, parts: Parts = OURS
+    ) -> None:
         self.data = data
-        self.model = Model(recipe, data.shape, seed).to(data.device)
-        self.space = SPACES[recipe.space](self.model, data, seed)
-        self.matcher = Matcher(self.model, data, seed)
+        coding, classes = copy.deepcopy((data.coding, data.classes))
+        self._model = Model(recipe, data.shape, seed, coding, classes, parts).to(data.device)
+        self.space = SPACES[recipe.space](self._model, data, seed)
+        self.matcher = Matcher(self._model, data, seed)
         self._learners = {"generator": self.matcher, **self.space.learners}
+        self._calibrated: list[int] | None = None
+
+    @property
+    def model(self) -> Model:
+        """As it stands, ready to sample from."""
+        if (steps := [learner.steps for learner in self._learners.values()]) != self._calibrated:
+            self._model.calibrate()
+            self._calibrated = steps
+        return self._model
 
     @property
     def iterations(self) -> int:
@@ -150,6 +179,7 @@ class Trainer:
         }
 
     def load(self, state: Mapping[str, Tensor]) -> None:
+        self._calibrated = None
         for prefix, learner in self._learners.items():
             own = {key.removeprefix(f"{prefix}/"): tensor for key, tensor in state.items()}
             learner.load(own)
@@ -157,9 +187,9 @@ class Trainer:
     @property
     def pace(self) -> Pace:
         """Timed on a few steps of a twin, which learns too slowly to diverge."""
-        recipe = replace(self.model.recipe, learning_rate=1e-9)
+        recipe = replace(self._model.recipe, learning_rate=1e-9)
         if recipe not in self.data.paces:
-            twin = Trainer(self.data, recipe)
+            twin = Trainer(self.data, recipe, parts=self._model.parts)
             space = sum(map(_step_seconds, twin.space.learners.values()))
             started = clock(self.data.device)
             twin.matcher.aim(*twin.space.targets())

@@ -1,5 +1,6 @@
 """The training data on its device, with all that many trials can share."""
 
+import copy
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,13 +8,16 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from mmd.classes import Classes
+from mmd.codings import Coding
 from mmd.devices import probe_precision
 from mmd.distances import as_points, median_distance, thin
 from mmd.nets import seeded
 
 COMPONENTS = 64
 COMPONENT_ROWS = 5_000
-AUTOENCODERS_KEPT = 16
+STATES_KEPT = 16
+ELEMENTS_KEPT = 2**26
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,22 +30,35 @@ class Pace:
 
 
 class TrainingSet:
-    """Data of shape (N, ...). `precision` is that of large nets' matmuls; a probe picks it."""
+    """Data of shape (N, ...). `precision` is that of large nets' matmuls; a probe picks it.
+
+    `coding` turns the data into points, if it is not points already. `labels` number the rows'
+    classes from 0, and `label_column` is a table's column that holds them too.
+    """
 
     def __init__(
         self,
         data: Tensor,
         device: torch.device | str = "cpu",
         precision: torch.dtype | None = None,
+        *,
+        coding: Coding | None = None,
+        labels: Tensor | None = None,
+        label_column: int | None = None,
     ) -> None:
-        self.shape = tuple(data.shape[1:])
         self.device = torch.device(device)
+        self.values, self.coding = data, copy.deepcopy(coding or Coding())
+        data = self.coding.encode(data)
+        self.coding.to(self.device)
+        self.shape = tuple(data.shape[1:])
+        self.classes = None if labels is None else Classes.fit(labels, label_column)
+        self.labels = None if labels is None else labels.to(self.device)
         self.precision = precision or probe_precision(self.device)
         self.points = as_points(data, "the data").detach().to(self.device, torch.float32)
         self.median = median_distance(self.points)
         self.low, self.high = self.points.amin(0), self.points.amax(0)
         self.mean = self.points.mean(0)
-        self.autoencoders: dict[Hashable, dict[str, Tensor]] = {}
+        self.shared: dict[Hashable, dict[str, Tensor]] = {}
         self.paces: dict[Hashable, Pace] = {}
 
     @cached_property
@@ -59,9 +76,12 @@ class TrainingSet:
         components = torch.cat([(block - self.mean) @ axes for block in blocks])
         return components / components.std()
 
-    def keep_autoencoder(self, key: Hashable, state: dict[str, Tensor]) -> None:
-        """Offer an autoencoder to later trials, dropping the one unused for longest."""
-        self.autoencoders.pop(key, None)
-        self.autoencoders[key] = state
-        if len(self.autoencoders) > AUTOENCODERS_KEPT:
-            del self.autoencoders[next(iter(self.autoencoders))]
+    def share(self, key: Hashable, state: dict[str, Tensor]) -> None:
+        """Offer an autoencoder or clusters to later trials, dropping those unused for longest."""
+        self.shared.pop(key, None)
+        self.shared[key] = state
+        while len(self.shared) > STATES_KEPT or self._shared_elements() > ELEMENTS_KEPT:
+            del self.shared[next(iter(self.shared))]
+
+    def _shared_elements(self) -> int:
+        return sum(tensor.numel() for state in self.shared.values() for tensor in state.values())

@@ -6,7 +6,7 @@ from typing import Any
 import plotly.graph_objects as go
 
 from reports.series import Series, score_range
-from studies.presets import Published
+from studies.published import Published
 
 BLUE, ORANGE, GREY, RED = "#2b6cb0", "#d9650d", "#97a1ad", "#c53030"
 COLOURS = {

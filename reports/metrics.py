@@ -1,5 +1,6 @@
 """The side metrics, as the terminal and the report name and explain them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 
@@ -15,6 +16,22 @@ SIDE_METRICS = (
     Metric("recall", "recall", "share of real data that samples reach; blur lowers it"),
     Metric("nn_accuracy", "1-NN accuracy", "0.5 is ideal; junk raises it"),
     Metric("variance_ratio", "variance ratio", "1 is ideal; blur lowers it"),
-    Metric("copy_rate", "copy rate", "share of samples that repeat a training image"),
+    Metric("copy_rate", "copy rate", "share of samples that all but repeat one in training"),
     Metric("fidelity", "fidelity", "the first four in one number; 1 is ideal"),
 )
+TABLE_METRICS = (
+    Metric(
+        "column_shapes", "column shapes", "likeness of each column to the test rows; 1 is ideal"
+    ),
+    Metric("pair_trends", "pair trends", "the same for pairs of columns; few test rows lower both"),
+    Metric(
+        "classifier_auc", "classifier AUC", "0.5 if boosted trees cannot tell samples from data"
+    ),
+    Metric("sample_distance", "sample distance", "median distance to the closest training row"),
+    Metric("held_out_distance", "real distance", "the same for real rows that are not trained on"),
+    Metric("closeness", "closeness", "chance that a sample is the nearer of the two; 0.5 or less"),
+)
+
+
+def metrics_of(score: Mapping[str, object]) -> list[Metric]:
+    return [metric for metric in TABLE_METRICS + SIDE_METRICS if metric.key in score]

@@ -11,22 +11,31 @@ import plotly.offline
 from numpy.typing import NDArray
 
 from reports import charts, series
-from reports.metrics import SIDE_METRICS
-from reports.samples import sheet_png
+from reports.metrics import metrics_of
+from reports.pictures import sheet_png
 from reports.text import format_value
 from studies.durations import format_duration
 from studies.errors import InputError
-from studies.objectives import OBJECTIVES, describe
-from studies.presets import PUBLISHED
+from studies.objectives import OBJECTIVES, describe, in_nats
+from studies.published import PUBLISHED
 from studies.settings import RECIPE_NOTES
-from tuner.best_model import load_model
+from tuner.best_model import load_synthesiser, read_form
 from tuner.folder import RunFolder, write
 from tuner.ranking import last_values, rung_values
 from tuner.records import Record
+from tuner.synthesiser import Synthesiser
+
+SHOWN_ROWS = 12
 
 
-def write_report(folder: RunFolder, path: Path) -> None:
+def write_report(run: str | Path, path: Path | None = None) -> Path:
+    """To `path`, or else into the run folder."""
+    folder = RunFolder(Path(run))
     record = Record.read(folder)
+    # A user's own generator is code, which the run folder does not hold.
+    sampled = folder.model.exists() and "generator" not in record.settings.own
+    model = load_synthesiser(folder) if sampled else None
+    form = read_form(folder) if folder.model.exists() else None
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("reports"),
         autoescape=True,
@@ -34,21 +43,26 @@ def write_report(folder: RunFolder, path: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(value=format_value, duration=format_duration, count="{:,}".format)
+    environment.filters.update(
+        value=format_value, duration=format_duration, count="{:,}".format, nats=in_nats
+    )
     environment.globals.update(describe=describe, last_values=last_values, rung_values=rung_values)
     page = environment.get_template("report.html").render(
         record=record,
         settings=record.settings,
         status=record.status(),
         recipe_note=RECIPE_NOTES[record.settings.recipe],
-        metrics=SIDE_METRICS,
+        metrics=metrics_of(record.summary["final"] if record.summary else {}),
         state_names=series.STATE_NAMES,
         searched=list(dict.fromkeys(name for trial in record.trials for name in trial.params)),
-        pictures=_pictures(folder),
+        form=form,
+        pictures=_pictures(folder, model) if model and model.form.kind == "images" else {},
+        rows=_rows(model) if model and model.form.columns else [],
         charts={name: _embed(name, figure) for name, figure in _figures(record).items()},
         plotly=plotly.offline.get_plotlyjs(),
     )
-    write(path, page)
+    write(path := path or folder.report, page)
+    return path
 
 
 def _figures(record: Record) -> dict[str, go.Figure]:
@@ -78,9 +92,15 @@ def _embed(name: str, figure: go.Figure) -> str:
     return str(figure.to_html(config, full_html=False, include_plotlyjs=False, div_id=name))
 
 
-def _pictures(folder: RunFolder) -> dict[str, str]:
-    if not folder.model.exists():
-        return {}
+def _rows(model: Synthesiser) -> list[list[str]]:
+    from studies.tables.restoring import restore  # It loads pandas, which images do without.
+
+    frame = restore(model.form.columns, model.net.sample(SHOWN_ROWS).numpy())
+    rows: list[list[str]] = frame.astype(str).mask(frame.isna(), "").to_numpy().tolist()
+    return rows
+
+
+def _pictures(folder: RunFolder, model: Synthesiser) -> dict[str, str]:
     try:
         with np.load(folder.examples) as examples:
             real = examples["images"]
@@ -88,7 +108,7 @@ def _pictures(folder: RunFolder) -> dict[str, str]:
         raise InputError(
             f"{folder.examples} cannot be read ({error}); restore it from a copy"
         ) from error
-    samples = load_model(folder).sample(len(real)).numpy()
+    samples = model.net.sample(len(real)).numpy()
     return {"Samples, not selected": _data_url(samples), "Training data": _data_url(real)}
 
 

@@ -1,58 +1,98 @@
-"""Samples as files: an array, or a sheet of pictures."""
+"""Samples as files, in flat memory: an array, a table, a sheet of pictures or a folder of them."""
 
-import io
 import math
 import shutil
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from mmd import Model
+from reports.pictures import as_bytes, png, sheet_png
 from studies.errors import InputError
+from studies.forms import Form
 from tuner.folder import replacing, write
+from tuner.synthesiser import Synthesiser
 
 MAX_PICTURES = 10_000
-SMALLEST_SIDE = 48  # Smaller images are magnified by a whole factor.
-GUTTER = 2
-GUTTER_GREY = 64
+TABLES = (".csv", ".tsv", ".parquet", ".xlsx")
+SUFFIXES = {"images": (".png", ".npy", ""), "array": (".npy", *TABLES), "table": TABLES}
+
+Blocks = Iterator[NDArray[Any]]
 
 
-def write_samples(model: Model, count: int, seed: int, path: Path) -> None:
-    """`path` ends in .png or .npy. An array is written a block at a time, in flat memory."""
-    if path.suffix.lower() == ".png":
-        if count > MAX_PICTURES:
-            raise InputError(
-                f"a .png holds at most {MAX_PICTURES:,} samples, got {count:,}; write a .npy file"
-            )
-        write(path, sheet_png(model.sample(count, seed).numpy()))
-        return
-    size, free = 4 * count * math.prod(model.shape), shutil.disk_usage(path.parent).free
+def write_samples(
+    model: Synthesiser, count: int, seed: int, path: Path, where: Mapping[str, str]
+) -> None:
+    """The suffix of `path` chooses the format. Without one, it is a folder for images."""
+    form, suffix = model.form, path.suffix.lower()
+    allowed = SUFFIXES[form.kind] if form.columns or form.kind == "images" else (".npy",)
+    if suffix not in allowed:
+        choices = " or ".join(one for one in allowed if one)
+        folder = ", or a new folder" * (form.kind == "images")
+        raise InputError(
+            f"for this run's {form.unit}, -o needs a {choices} file{folder}; got {path}"
+        )
+    blocks = model.blocks(count, seed, where)
+    if suffix == ".png":
+        _refuse_above(MAX_PICTURES, count, suffix, ".npy")
+        write(path, sheet_png(np.concatenate(list(blocks))))
+    elif suffix == ".npy":
+        _write_array(form, blocks, count, path)
+    elif suffix:
+        _write_table(form, blocks, count, path)
+    else:
+        _write_folder(blocks, count, path)
+
+
+def _write_array(form: Form, blocks: Blocks, count: int, path: Path) -> None:
+    dtype = np.dtype("float32" if form.kind == "images" else form.dtype)
+    _require_room(count, dtype.itemsize * math.prod(form.shape), path)
+    with replacing(path) as file:
+        header = {"descr": dtype.str, "fortran_order": False, "shape": (count, *form.shape)}
+        np.lib.format.write_array_header_1_0(file, header)
+        for block in blocks:
+            file.write(np.ascontiguousarray(block, dtype).data)
+
+
+def _write_table(form: Form, blocks: Blocks, count: int, path: Path) -> None:
+    from reports import table_files  # It loads pandas, which images do without.
+
+    suffix = path.suffix.lower()
+    if suffix == ".xlsx":
+        _refuse_above(table_files.MAX_WORKBOOK_ROWS, count, suffix, ".csv")
+    _require_room(count, len(form.columns), path)
+    with replacing(path) as file:
+        if suffix == ".parquet":
+            table_files.write_parquet(file, form.columns, blocks)
+        elif suffix == ".xlsx":
+            table_files.write_workbook(file, form.columns, blocks)
+        else:
+            table_files.write_text(file, form.columns, blocks, "\t" if suffix == ".tsv" else ",")
+
+
+def _write_folder(blocks: Blocks, count: int, path: Path) -> None:
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} is in use; give -o a new or empty folder")
+    _require_room(count, 4_096, path)
+    for index, pixels in enumerate(chain.from_iterable(map(as_bytes, blocks))):
+        path.mkdir(exist_ok=True)
+        (path / f"{index:0{len(str(count - 1))}}.png").write_bytes(png(pixels))
+
+
+def _refuse_above(limit: int, count: int, suffix: str, other: str) -> None:
+    if count > limit:
+        raise InputError(
+            f"a {suffix} holds at most {limit:,} samples, got {count:,}; write a {other} file"
+        )
+
+
+def _require_room(count: int, least_bytes: int, path: Path) -> None:
+    size, free = count * least_bytes, shutil.disk_usage(path.parent).free
     if size > free:
         raise InputError(
-            f"{count:,} samples take {size / 1e9:,.1f} GB, but {path.parent} has "
+            f"{count:,} samples take at least {size / 1e9:,.1f} GB, but {path.parent} has "
             f"{free / 1e9:,.1f} GB free; lower -n"
         )
-    with replacing(path) as file:
-        header = {"descr": "<f4", "fortran_order": False, "shape": (count, *model.shape)}
-        np.lib.format.write_array_header_1_0(file, header)
-        for block in model.sample_blocks(count, seed):
-            file.write(block.numpy().astype("<f4", copy=False).data)
-
-
-def sheet_png(images: NDArray[np.float32]) -> bytes:
-    """(count, height, width) images in [0, 1], laid out as squarely as they go."""
-    count, height, width = images.shape
-    zoom = math.ceil(SMALLEST_SIDE / max(height, width))
-    columns = math.ceil(math.sqrt(count))
-    across, down = width * zoom + GUTTER, height * zoom + GUTTER
-    size = (columns * across + GUTTER, math.ceil(count / columns) * down + GUTTER)
-    sheet = Image.new("L", size, GUTTER_GREY)
-    for index, pixels in enumerate(np.rint(images * 255).astype(np.uint8)):
-        row, column = divmod(index, columns)
-        picture = Image.fromarray(pixels.repeat(zoom, 0).repeat(zoom, 1))
-        sheet.paste(picture, (GUTTER + column * across, GUTTER + row * down))
-    content = io.BytesIO()
-    sheet.save(content, "PNG")
-    return content.getvalue()

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from reports.metrics import SIDE_METRICS
+from reports.metrics import metrics_of
 from studies.durations import format_duration
-from studies.objectives import OBJECTIVES, describe
-from studies.presets import PUBLISHED
+from studies.messages import printable
+from studies.objectives import OBJECTIVES, describe, in_nats
+from studies.published import PUBLISHED
 from studies.settings import RECIPE_NOTES
 from tuner.records import REASON, Record
 
@@ -39,7 +40,9 @@ def describe_run(record: Record) -> str:
         rows.append(("model", f"{kept}, {on_validation(final)}"))
         rows += _score_rows(final["test_log_likelihood"], final)
         if final["copies"]:
-            rows.append(("warning", "every model that was scored copies its training data"))
+            rows.append(
+                ("warning", "every model lay too near its training data; this one least so")
+            )
         if published := PUBLISHED.get(settings.fingerprint):
             scores = ", ".join(f"{entry.log_likelihood:g} ({entry.source})" for entry in published)
             rows.append(("published", scores))
@@ -69,11 +72,12 @@ def _recipe_row(recipe: str) -> tuple[str, str]:
 
 
 def _score_rows(log_likelihood: float, score: Mapping[str, Any]) -> list[tuple[str, str]]:
+    error = in_nats(score["standard_error"], log_likelihood)
     return [
-        ("test score", f"{log_likelihood:.1f} ± {score['standard_error']:.1f} nats"),
-        *((metric.name, f"{score[metric.key]:.3f}  ({metric.meaning})") for metric in SIDE_METRICS),
+        ("test score", f"{in_nats(log_likelihood)} ± {error} nats"),
+        *((one.name, f"{score[one.key]:.3f}  ({one.meaning})") for one in metrics_of(score)),
     ]
 
 
 def _table(rows: list[tuple[str, str]]) -> str:
-    return "\n".join(f"{label:<16}{text}" for label, text in rows)
+    return printable("\n".join(f"{label:<16}{text}" for label, text in rows))

@@ -1,25 +1,39 @@
 """A data set, split three ways."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
+from mmd import TrainingSet
+from mmd.codings import Coding
 from studies.errors import InputError
-
-MIN_ROWS = 5  # In each split: the neighbour metrics look at a row's third neighbour.
+from studies.forms import Form
+from studies.splits import MIN_ROWS
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
-    """Images as float32 in [0, 1]. Trials see `train` and `validation`, and never `test`."""
+    """Trials see `train` and `validation`, and never `test`.
 
-    train: NDArray[np.float32]
-    validation: NDArray[np.float32]
-    test: NDArray[np.float32]
+    Rows are images as float32 in [0, 1], an array's own values, or a table's float64 cells.
+    """
+
+    train: NDArray[Any]
+    validation: NDArray[Any]
+    test: NDArray[Any]
     fingerprint: str
     """A hash of the three splits, the same however their files were packed or named."""
+    form: Form
+    coding: Coding = field(default_factory=Coding)
+    labels: NDArray[np.intp] | None = None
+    """Each training row's index in `form.classes`."""
+    label_column: int | None = None
+    notes: list[str] = field(default_factory=list)
+    """What the user should know of how it was read."""
 
     @classmethod
     def from_pixels(
@@ -46,11 +60,23 @@ class Dataset:
                 raise InputError(f"all {len(pixels)} {name} images are the same; give varied data")
             digest.update(repr(pixels.shape).encode())
             digest.update(np.ascontiguousarray(pixels).data)
-        scaled = {
+        scaled: dict[str, Any] = {
             name: np.divide(pixels, white, dtype=np.float32) for name, pixels in splits.items()
         }
-        return cls(**scaled, fingerprint=digest.hexdigest()[:16])
+        return cls(**scaled, fingerprint=digest.hexdigest()[:16], form=Form(shape=train.shape[1:]))
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.train.shape[1:]
+
+    def training_set(
+        self, device: torch.device | str = "cpu", precision: torch.dtype | None = None
+    ) -> TrainingSet:
+        return TrainingSet(
+            torch.from_numpy(self.train),
+            device,
+            precision,
+            coding=self.coding,
+            labels=None if self.labels is None else torch.from_numpy(self.labels),
+            label_column=self.label_column,
+        )

@@ -1,7 +1,10 @@
 """The two ways in which a command ends early with a message and no traceback."""
 
-from collections.abc import Iterator
+import difflib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+LISTED = 20
 
 
 class InputError(ValueError):
@@ -19,3 +22,11 @@ def user_input(subject: str = "") -> Iterator[None]:
         yield
     except ValueError as error:
         raise InputError(f"{subject}: {error}" if subject else str(error)) from error
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else what there is."""
+    names = {str(one).casefold(): str(one) for one in known}
+    if close := difflib.get_close_matches(str(name).casefold(), names, n=1):
+        return f"did you mean {names[close[0]]}?"
+    return f"choose from {', '.join([*names.values()][:LISTED])}" + ", ..." * (len(names) > LISTED)

@@ -1,6 +1,6 @@
 """What a study maximises: one validation measure, or two at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 OBJECTIVES = {
@@ -10,7 +10,10 @@ OBJECTIVES = {
 }
 """Each objective's measures, as fields of `mmd.Score`."""
 
-WORDINGS = {"log_likelihood": "{:.1f} nats", "fidelity": "fidelity {:.3f}"}
+WORDINGS: dict[str, Callable[[float], str]] = {
+    "log_likelihood": lambda nats: f"{in_nats(nats)} nats",
+    "fidelity": "fidelity {:.3f}".format,
+}
 
 Values = Sequence[float]
 
@@ -19,6 +22,11 @@ def values_of(objective: str, score: Mapping[str, Any]) -> Values:
     return tuple(score[measure] for measure in OBJECTIVES[objective])
 
 
+def in_nats(value: float, score: float | None = None) -> str:
+    """A table's scores are small, and differ in their second decimal."""
+    return f"{value:.{2 if -100 < (value if score is None else score) <= 0 else 1}f}"
+
+
 def describe(objective: str, values: Values) -> str:
     pairs = zip(OBJECTIVES[objective], values, strict=True)
-    return ", ".join(WORDINGS[measure].format(value) for measure, value in pairs)
+    return ", ".join(WORDINGS[measure](value) for measure, value in pairs)

@@ -1,20 +1,28 @@
 """What a study searches for each recipe, and how named parameters become a recipe."""
 
-import difflib
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from typing import Any
 
 from optuna.distributions import FloatDistribution, IntDistribution
 
 from mmd import RECIPES, Recipe
-from studies.errors import InputError, user_input
+from studies.errors import InputError, suggestion, user_input
 
 Parameters = Mapping[str, float | int | str]
 Space = dict[str, FloatDistribution | IntDistribution]
 FIXED = ("name", "space", "widths")
 WIDTH_STEP = 8  # Proposed widths are multiples of this, which a GPU multiplies a third faster.
-CODE_ONLY = ("clusters", "code_noise", "error_clip", "decoder_width")
+OF_CODES = ("code_noise", "error_clip", "decoder_width")
+UNUSED = {
+    "data": (*OF_CODES, "clusters", "spread"),
+    "code": ("spread",),
+    "table": (*OF_CODES, "latent_size"),
+}
+MOST_CLUSTERS = 1_024
+FEW_IMAGES = 1_000  # Short codes would only number so few, and the decoder would copy them.
 
 
 def _widths(recipe: str, low: int, high: int) -> Space:
@@ -44,6 +52,12 @@ SEARCH_SPACES: dict[str, Space] = {
         "code_noise": FloatDistribution(0.025, 0.125, step=0.025),
         "learning_rate": FloatDistribution(2e-4, 5e-3, log=True),
     },
+    "table": {
+        "bandwidth": FloatDistribution(0.1, 1.0, log=True),
+        **_widths("table", 48, 192),
+        "learning_rate": FloatDistribution(1e-5, 5e-3, log=True),
+        "spread": FloatDistribution(1.0, 1.5),
+    },
 }
 
 # The KDE score is best with short codes, and fidelity with long ones and clipped errors.
@@ -51,6 +65,7 @@ SHARP_CODES: Space = {
     "latent_size": IntDistribution(8, 32, step=2),
     "error_clip": FloatDistribution(0.03, 1.0, log=True),
 }
+LONG_CODES: Space = {"latent_size": IntDistribution(12, 48, step=4)}
 CODE_STARTS: dict[str, Parameters] = {
     "kde": {},
     "fidelity": {"latent_size": 20, "code_noise": 0.05, "error_clip": 0.125},
@@ -58,8 +73,49 @@ CODE_STARTS: dict[str, Parameters] = {
 }
 
 
-def search_space(recipe: str, objective: str) -> Space:
-    return SEARCH_SPACES[recipe] | (SHARP_CODES if recipe == "code" and objective != "kde" else {})
+def search_space(recipe: str, objective: str, rows: int = FEW_IMAGES) -> Space:
+    """For so many training rows."""
+    space = dict(SEARCH_SPACES[recipe])
+    if recipe == "code":
+        space |= (SHARP_CODES if objective != "kde" else {}) | (LONG_CODES if _few(rows) else {})
+    if recipe == "table":
+        most = max(2, min(MOST_CLUSTERS, rows // 10))
+        space["clusters"] = IntDistribution(max(1, most // 50), most, log=True)
+    return space
+
+
+def with_bounds(space: Space, recipe: Recipe, bounds: Mapping[str, Any]) -> Space:
+    """The user's own space, from each searched parameter's lowest and highest value."""
+    own: Space = {}
+    for name, ends in bounds.items():
+        if not (isinstance(ends, list | tuple) and len(ends) == 2):
+            checked(recipe, {name: parameters_of(recipe).get(name)})
+            raise InputError(f"to search {name}, give [lowest, highest]; got {ends!r}")
+        low, high = (checked(recipe, {name: end})[name] for end in ends)
+        if isinstance(low, str) or isinstance(high, str) or low >= high:
+            raise InputError(f"to search {name}, give a number and a higher one; got {ends!r}")
+        if name in space and [low, high] == bounds_of(space)[name]:
+            own[name] = space[name]
+        elif isinstance(low, int):
+            own[name] = IntDistribution(low, int(high), log=True)
+        else:
+            own[name] = FloatDistribution(low, high, log=low > 0)
+    return own or space
+
+
+def bounds_of(space: Space) -> dict[str, list[float]]:
+    return {name: [bounds.low, bounds.high] for name, bounds in space.items()}
+
+
+def inside(space: Space, parameters: Parameters) -> dict[str, Any]:
+    """The searched parameters, each at the nearest value that the space has."""
+    moved = {}
+    for name, bounds in space.items():
+        value = min(max(float(parameters[name]), bounds.low), bounds.high)
+        if bounds.step:
+            value = round(bounds.low + round((value - bounds.low) / bounds.step) * bounds.step, 12)
+        moved[name] = bounds.to_external_repr(value)
+    return moved
 
 
 def proposal_step(name: str, space: Space) -> float | None:
@@ -67,16 +123,24 @@ def proposal_step(name: str, space: Space) -> float | None:
     return WIDTH_STEP if name.startswith("width_") else space[name].step
 
 
-def starting_point(recipe: Recipe, objective: str) -> Recipe:
-    """What `train` trains, and a study tries first."""
-    return with_parameters(recipe, CODE_STARTS[objective]) if recipe.space == "code" else recipe
+def starting_point(
+    recipe: Recipe, objective: str, rows: int = FEW_IMAGES, dimensions: int = 1
+) -> Recipe:
+    """What `train` trains, and a study tries first, on so many points of so many dimensions."""
+    if recipe.space == "table":
+        # A cluster of few rows in many dimensions would keep its samples near those rows.
+        clusters = max(1, min(MOST_CLUSTERS, rows // min(max(20, 3 * dimensions), 300)))
+        return replace(recipe, clusters=clusters)
+    if recipe.space == "code":
+        long: Parameters = {"latent_size": 24} if _few(rows) else {}
+        return with_parameters(recipe, {**CODE_STARTS[objective], **long})
+    return recipe
 
 
 def parameters_of(recipe: Recipe) -> dict[str, float | int | str]:
     """All that can be set, flat: each hidden layer's width has a name of its own."""
-    flat = {name: value for name, value in asdict(recipe).items() if name not in FIXED}
-    if recipe.space != "code":
-        flat = {name: value for name, value in flat.items() if name not in CODE_ONLY}
+    hidden = FIXED + UNUSED[recipe.space]
+    flat = {name: value for name, value in asdict(recipe).items() if name not in hidden}
     return flat | {f"width_{layer}": width for layer, width in enumerate(recipe.widths, 1)}
 
 
@@ -89,23 +153,38 @@ def with_parameters(recipe: Recipe, parameters: Parameters) -> Recipe:
 
 def parse_assignments(recipe: Recipe, assignments: Sequence[str]) -> Parameters:
     """Parameters from the NAME=VALUE words of `--set`, checked against the recipe."""
-    known = parameters_of(recipe)
-    parameters: dict[str, float | int | str] = {}
+    words = {}
     for assignment in assignments:
         if not (parts := re.fullmatch(r"\s*([\w-]+)\s*=\s*(\S+)\s*", assignment.lower())):
             raise InputError(f"--set takes NAME=VALUE, as in bandwidth=0.3; got {assignment!r}")
-        name, text = parts[1].replace("-", "_"), parts[2]
+        words[parts[1].replace("-", "_")] = parts[2]
+    return checked(recipe, words)
+
+
+def checked(recipe: Recipe, values: Mapping[str, Any]) -> Parameters:
+    """Each value as its parameter's type, once the recipe has taken them all."""
+    known = parameters_of(recipe)
+    parameters: dict[str, float | int | str] = {}
+    for name, value in values.items():
         if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            raise InputError(
-                f"the {recipe.name} recipe has no parameter {name!r}; "
-                + (f"did you mean {close[0]}?" if close else f"it has {', '.join(known)}")
-            )
+            hint = suggestion(name, known)
+            raise InputError(f"the {recipe.name} recipe has no parameter {name!r}; {hint}")
         kind = type(known[name])
         try:
-            parameters[name] = kind(text)
+            parameters[name] = str(value).lower() if kind is str else _number(str(value), kind)
         except ValueError:
             wanted = "a whole number" if kind is int else "a number such as 0.5"
-            raise InputError(f"--set {name} needs {wanted}, got {text!r}") from None
+            raise InputError(f"{name} needs {wanted}, got {value!r}") from None
     with_parameters(recipe, parameters)
     return parameters
+
+
+def _number(text: str, kind: type) -> float:
+    number = float(text)
+    if kind is int and not (math.isfinite(number) and number == int(number)):
+        raise ValueError(text)
+    return int(number) if kind is int else number
+
+
+def _few(rows: int) -> bool:
+    return rows < FEW_IMAGES

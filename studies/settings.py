@@ -1,22 +1,24 @@
 """A run's resolved settings, as `study.toml` holds them."""
 
-import tomllib
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import tomli_w
 
 from studies.budgets import Budget
-from studies.errors import InputError
+from studies.errors import InputError, suggestion
 from studies.objectives import OBJECTIVES
+from studies.reading import Reading
+from studies.study_file import FORMAT, read_study_file
 
-FORMAT = 1
 GROWING = ("--trials", "--final-iterations", "--time-budget in seconds")
+REQUIRED = ("format", "command", "source", "fingerprint", "recipe", "seed", "budget")
 
 RECIPE_NOTES = {
     "paper": "the paper's sigmoid MMD net on raw data, trained by its Algorithm 1",
     "data": "an MMD net on raw data, trained our way and not as in the paper",
     "code": "an MMD net on an autoencoder's codes, not a reproduction of the paper's on pixels",
+    "table": "clusters of rows, an MMD net that corrects them, and each column's own shape",
 }
 """What stands beside every score, since scores of different recipes mean different things."""
 
@@ -26,51 +28,54 @@ class Settings:
     command: str
     """`tune` or `train`."""
     source: str
+    """A preset, or the name of the user's data."""
     data: str = ""
-    """The folder given by `--data`, if any."""
+    """The path of that data, or of the preset's folder. Data in memory has none."""
     fingerprint: str
     recipe: str
     """Never `auto`, but what it stood for."""
     objective: str = "kde"
     seed: int
+    own: list[str] = field(default_factory=list)
+    """Which of the kernel, generator, sampler and pruner were the user's own."""
     budget: Budget
     parameters: dict[str, float | int | str] = field(default_factory=dict)
     """The whole recipe: the first trial's values, and those that the search leaves alone."""
+    search: dict[str, list[float]] = field(default_factory=dict)
+    """Each searched parameter's bounds. Without any, the recipe's own are searched."""
+    reading: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:
-        for name in ("source", "data", "fingerprint"):
-            if not isinstance(value := getattr(self, name), str):
-                raise InputError(f"{name} must be text, got {value!r}")
         choices = {"command": ("tune", "train"), "recipe": RECIPE_NOTES, "objective": OBJECTIVES}
         for name, allowed in choices.items():
             if (value := getattr(self, name)) not in allowed:
-                raise InputError(f"{name} must be one of {', '.join(allowed)}, got {value!r}")
+                raise InputError(f"there is no {name} {value!r}; {suggestion(value, allowed)}")
         if not (isinstance(self.seed, int) and 0 <= self.seed < 2**32):
             raise InputError(f"seed must be a whole number below 2^32, got {self.seed!r}")
 
-    @property
-    def data_folder(self) -> Path | None:
-        return Path(self.data) if self.data else None
-
     def to_toml(self) -> str:
-        return tomli_w.dumps({"format": FORMAT} | asdict(self))
+        content, usual = asdict(self), asdict(Reading())
+        given = {key: value for key, value in content.pop("reading").items() if value != usual[key]}
+        content |= {"columns": given.pop("columns", {}), "input": given}
+        filled = {key: value for key, value in content.items() if value not in ({}, [])}
+        return tomli_w.dumps({"format": FORMAT} | filled)
 
     @classmethod
     def read(cls, path: Path) -> "Settings":
+        content = read_study_file(path)
         try:
-            content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-            if (version := content.pop("format")) > FORMAT:
-                raise InputError(
-                    f"its format is {version} and this release reads up to {FORMAT}; "
-                    "upgrade mmd-tune"
-                )
-            return cls(budget=Budget(**content.pop("budget")), **content)
-        except (ValueError, KeyError, TypeError) as error:
-            cause = f"it has no {error}" if isinstance(error, KeyError) else error
-            raise InputError(f"{path} cannot be read as a run's settings: {cause}") from error
+            if missing := [key for key in REQUIRED if key not in content]:
+                raise InputError(f"it has no {missing[0]!r}")
+            del content["format"]
+            reading = Reading(**content.pop("input", {}), columns=content.pop("columns"))
+            return cls(budget=Budget(**content.pop("budget")), reading=reading, **content)
+        except InputError as error:
+            raise InputError(f"{path} cannot be read as a run's settings: {error}") from error
 
     def continued_as(self, wanted: "Settings", path: Path) -> "Settings":
         """The settings for going on with this run. Its budgets may grow; nothing else changes."""
+        if wanted.fingerprint == self.fingerprint:  # The data may have a new name.
+            wanted = replace(wanted, source=self.source)
         old, new = self._comparable(), wanted._comparable()
         growing = GROWING if self.command == "tune" else ()
         differences = [
@@ -84,19 +89,22 @@ class Settings:
                 "or repeat that run's options. A study's --trials, --final-iterations and "
                 "--time-budget can be raised."
             )
-        return replace(self, data=wanted.data, budget=wanted.budget)
+        return replace(self, data=wanted.data, budget=wanted.budget, reading=wanted.reading)
 
     def _comparable(self) -> dict[str, object]:
         return {
             "the command": self.command,
             "the source": self.source,
             "the data's fingerprint": self.fingerprint,
+            "--label": self.reading.label or None,
             "--recipe": self.recipe,
             "--objective": self.objective,
             "--seed": self.seed,
+            "the user's own parts": self.own,
             "--trials": self.budget.trials,
             "--iterations": self.budget.iterations,
             "--final-iterations": self.budget.final_iterations,
             "--time-budget in seconds": self.budget.seconds,
             **self.parameters,
+            "the search space": self.search,
         }

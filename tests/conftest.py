@@ -5,8 +5,10 @@ from types import SimpleNamespace
 
 import hypothesis
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from PIL import Image
 
 import cli
 
@@ -48,6 +50,57 @@ def idx_folder(tmp_path, idx_bytes):
         images[np.arange(count), :, random.integers(0, 6, count)] += 200
         (folder / f"{split}-images-idx3-ubyte.gz").write_bytes(gzip.compress(idx_bytes(images)))
     return folder
+
+
+@pytest.fixture(scope="session")
+def customers():
+    """A made-up table with a column of each kind. Only the `pro` plan has a discount."""
+    random, count = np.random.default_rng(0), 400
+    plan = random.choice(["basic", "pro", "=équipe"], count, p=[0.6, 0.3, 0.1])
+    age = random.integers(18, 80, count)
+    income = (1_000 * np.exp(age / 40 + random.normal(0, 0.2, count))).round(2)
+    return pd.DataFrame(
+        {
+            "customer_id": 7_000 + random.permutation(count),
+            "email": [f"user{index}@example.org" for index in range(count)],
+            "plan": plan,
+            "age": age,
+            "income": np.where(random.random(count) < 0.1, np.nan, income),
+            "discount": np.where(plan == "pro", random.integers(1, 30, count) * 0.5, 0),
+            "active": random.random(count) < 0.8,
+            "joined": pd.Timestamp("2020-01-01") + pd.to_timedelta(10 * age + age % 7, "D"),
+            "country": "Perú",
+            "note": [f"called about the bill of week {index}" for index in range(count)],
+        }
+    )
+
+
+@pytest.fixture(scope="session")
+def table_run(tmp_path_factory, customers):
+    """A small study on `customers.csv`, which lies beside it."""
+    folder = tmp_path_factory.mktemp("table")
+    customers.to_csv(folder / "customers.csv", index=False)
+    budget = ["--trials", "2", "--iterations", "18", "--final-iterations", "50"]
+    words = [str(folder / "customers.csv"), "--label", "plan", "--out", str(folder / "run")]
+    assert cli.main(["tune", *words, *budget]) == 0
+    return folder / "run"
+
+
+@pytest.fixture(scope="session")
+def draw_pictures():
+    """Write a folder of noisy squares: dark ones in `night`, and bright ones in `day`."""
+
+    def draw(folder, count=30, size=(10, 8), colour=True, suffix="png"):
+        random = np.random.default_rng(0)
+        for name, level in (("night", [20, 20, 90]), ("day", [200, 180, 120])):
+            (folder / name).mkdir(parents=True)
+            for index in range(count):
+                pixels = (random.integers(0, 40, (size[1], size[0], 3)) + level).astype(np.uint8)
+                image = Image.fromarray(pixels if colour else pixels[..., 0])
+                image.save(folder / name / f"{index}.{suffix}")
+        return folder
+
+    return draw
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 import torch
 from PIL import Image
 
-import cli
+from studies.objectives import in_nats
 from tuner import launch
 
 TINY = ["--trials", "2", "--iterations", "9", "--final-iterations", "20"]
@@ -24,7 +24,7 @@ def test_every_recipe_tunes_and_is_named_beside_its_score(command, idx_folder, t
     summary = json.loads((out / "summary.json").read_text())
     assert summary["recipe"] == recipe.replace("auto", "code")
     assert f"{summary['recipe']}: " in result.out
-    assert f"{summary['final']['test_log_likelihood']:.1f} ±" in result.out
+    assert f"{in_nats(summary['final']['test_log_likelihood'])} ±" in result.out
     assert "Expected time" in result.err
     assert (out / "report.html").exists()
 
@@ -66,7 +66,7 @@ def test_training_that_diverges_exits_1(command, tmp_path):
 
 
 def test_progress_shows_the_best_score_and_the_time_left(command, tmp_path, monkeypatch):
-    monkeypatch.setattr(cli, "PLAIN_PROGRESS_SECONDS", -1)
+    monkeypatch.setattr("reports.progress.PLAIN_PROGRESS_SECONDS", -1)
     monkeypatch.setattr("tuner.coordinator.PROGRESS_SECONDS", -1)
     lines = command("tune", "--out", tmp_path, *TINY).err.splitlines()
     assert any("full run" in line and "| best " in line and "s left" in line for line in lines)
@@ -130,7 +130,7 @@ def test_sample_seed_and_picture(command, finished_run, tmp_path):
         ("report missing", "is not a folder"),
         ("report run -o run/study.db", "needs a .html"),
         ("dashboard other", "has no study.toml"),
-        ("sample run -o s.txt", "needs a .npy or .png"),
+        ("sample run -o s.txt", "needs a .png or .npy"),
         ("sample run -o missing/s.npy", "does not exist"),
         ("sample run -n 20000 -o s.png", "at most 10,000"),
         ("evaluate missing.npy", "does not exist"),

@@ -1,18 +1,39 @@
 """What a run says before it trains: its plan, and how long that should take."""
 
 import logging
+import shlex
 
 import torch
 
 from studies.budgets import largest
+from studies.dataset import Dataset
 from studies.durations import format_duration
 from studies.settings import RECIPE_NOTES
 from tuner.coordinator import Coordinator
 from tuner.search import seconds_left, trials_left
 
 LONG = 3_600
+NAME_WIDTH = 30
 
 log = logging.getLogger("mmd-tune")
+
+
+def announce_data(source: str, dataset: Dataset) -> None:
+    """How it was read and split, and what each column was taken for."""
+    form, sizes = dataset.form, map(len, (dataset.train, dataset.validation, dataset.test))
+    shape = "x".join(map(str, form.shape or [1]))
+    what = f"{len(form.columns):,} columns" if form.kind == "table" else f"shape {shape}"
+    counts = "{:,} for training, {:,} for validation and {:,} for the test".format(*sizes)
+    log.info("%s: %s of %s; %s.", source, form.unit, what, counts)
+    for note in dataset.notes:
+        log.info("%s", note)
+    if form.kind == "table":
+        width = min(NAME_WIDTH, max(len(str(column.name)) for column in form.columns))
+        for column in form.columns:
+            log.info("  %-*s  %-10s  %s", width, column.name, column.kind, column.about)
+    if form.label:
+        example = shlex.quote(f"{form.label}={form.classes[0]}")
+        log.info("It has %d classes, for `sample --where %s`.", len(form.classes), example)
 
 
 def announce(run: Coordinator) -> None:
@@ -22,9 +43,7 @@ def announce(run: Coordinator) -> None:
         f"{threads} CPU thread{'s' * (threads > 1)}" if data.device.type == "cpu" else data.device
     )
     precision = str(data.precision).removeprefix("torch.")
-    log.info(
-        "%s: %s images, on %s in %s.", settings.source, f"{len(data.points):,}", place, precision
-    )
+    log.info("Training on %s in %s.", place, precision)
     log.info("Recipe %s: %s.", settings.recipe, RECIPE_NOTES[settings.recipe])
 
     tuning = settings.command == "tune"

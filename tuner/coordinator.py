@@ -16,16 +16,18 @@ from optuna.distributions import IntDistribution
 from mmd import RECIPES, Trainer, TrainingSet
 from mmd.descent import DivergedError
 from studies.budgets import REDUCTION, Costs
+from studies.forms import Form
 from studies.objectives import OBJECTIVES, Values, describe
-from studies.search_spaces import search_space, with_parameters
+from studies.search_spaces import FEW_IMAGES, search_space, with_bounds, with_parameters
 from studies.settings import Settings
 from tuner.best_model import read_origin, store_model
 from tuner.checkpoints import Checkpoints
 from tuner.folder import STUDY_NAME, RunFolder
 from tuner.judge import Judge, Verdict
 from tuner.lanes import TURN
-from tuner.ranking import RUNGS, Ranking
+from tuner.ranking import RUNGS, Ranking, copying
 from tuner.records import SECONDS, TASK_SECONDS
+from tuner.request import Request
 from tuner.sampler import RankSampler
 
 CHECKPOINT_SECONDS = 20.0
@@ -54,6 +56,8 @@ class Coordinator:
         folder: RunFolder,
         storage: optuna.storages.BaseStorage,
         settings: Settings,
+        request: Request,
+        form: Form,
         data: TrainingSet,
         judge: Judge,
         costs: Costs,
@@ -64,16 +68,23 @@ class Coordinator:
         self.settings = settings
         self.budget = settings.budget
         self.data = data
+        self.request = request
+        self.form = form
         self.judge = judge
         self.costs = costs
         tuning, measures = settings.command == "tune", OBJECTIVES[settings.objective]
-        self.space = search_space(settings.recipe, settings.objective) if tuning else {}
+        self._recipe = with_parameters(RECIPES[settings.recipe], settings.parameters)
+        # A run that stored no bounds has the ranges for plentiful data.
+        rows = len(data.points) if settings.search else FEW_IMAGES
+        usual = search_space(settings.recipe, settings.objective, rows)
+        self.space = with_bounds(usual, self._recipe, settings.search) if tuning else {}
         self.study = optuna.create_study(
             storage=storage,
             study_name=STUDY_NAME,
             directions=["maximize"] * len(measures),
-            sampler=RankSampler(self.space, settings.parameters, settings.seed),
-            pruner=optuna.pruners.SuccessiveHalvingPruner(self.budget.rungs[0], REDUCTION),
+            sampler=request.sampler or RankSampler(self.space, settings.parameters, settings.seed),
+            pruner=request.pruner
+            or optuna.pruners.SuccessiveHalvingPruner(self.budget.rungs[0], REDUCTION),
             load_if_exists=True,
         )
         if len(measures) > 1:
@@ -138,9 +149,8 @@ class Coordinator:
 
     def trainer(self, searched: Mapping[str, Any]) -> Trainer:
         """Every trial has the run's seed, so that trials differ by their parameters alone."""
-        parameters = self.settings.parameters | dict(searched)
-        recipe = with_parameters(RECIPES[self.settings.recipe], parameters)
-        return Trainer(self.data, recipe, self.settings.seed)
+        recipe = with_parameters(self._recipe, searched)
+        return Trainer(self.data, recipe, self.settings.seed, self.request.parts)
 
     def advance(
         self,
@@ -158,13 +168,12 @@ class Coordinator:
         off with `OutOfTimeError`.
         """
         steps, turn = trainer.leg(iterations, seconds), TURN[self.data.device.type]
-        saved = self._saved.setdefault(checkpoint, self.spent)
+        self._saved.setdefault(checkpoint, self.spent)
         while True:
             with self.timing("training"):
                 if len([*islice(steps, turn)]) < turn:
                     return
-            if (now := self.spent) - saved > CHECKPOINT_SECONDS:
-                saved = now
+            if (now := self.spent) - self._saved[checkpoint] > CHECKPOINT_SECONDS:
                 self.save(checkpoint, trainer)
             if now - self._shown > PROGRESS_SECONDS:
                 self._shown, objective = now, self.settings.objective
@@ -199,10 +208,12 @@ class Coordinator:
         ranking = self.ranking
 
         def merit(verdict: Verdict) -> tuple[float, ...]:
-            return ranking.merit(verdict.values(self.settings.objective), verdict.copies)
+            return ranking.merit(
+                verdict.values(self.settings.objective), copying(verdict.metrics())
+            )
 
         if self.kept is None or merit(verdict) > merit(self.kept.verdict):
-            self.kept = store_model(self.folder, trial, trainer, verdict)
+            self.kept = store_model(self.folder, trial, trainer, verdict, self.form)
         return verdict
 
     def report(self, trial: optuna.Trial, iteration: int, values: Values) -> None:

@@ -1,32 +1,38 @@
 """Scores on the test set: of a run's final model, or of samples from anywhere."""
 
+import copy
+import math
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mmd import Score, score
+from mmd import Score
+from mmd.scorers import Scorer
 from mmd.scoring import SAMPLES
 from studies.dataset import Dataset
 from studies.errors import InputError, user_input
-from studies.presets import PRESETS, choose_preset
+from studies.presets import PRESETS
+from studies.reading import Reading
+from studies.settings import Settings
 from tuner.best_model import load_model
 from tuner.folder import RunFolder
+from tuner.request import Request, locate, with_study_file
 
 
 def score_on_test(samples: Tensor, dataset: Dataset) -> Score:
-    train, validation, test = (
-        torch.from_numpy(split).to(samples.device)
-        for split in (dataset.train, dataset.validation, dataset.test)
-    )
-    return score(samples, train=train, validation=validation, held_out=test)
+    splits = (dataset.train, dataset.validation, dataset.test)
+    train, validation, test = map(torch.from_numpy, splits)
+    points = dataset.coding.encode(train).flatten(1).to(samples.device)
+    coding = copy.deepcopy(dataset.coding).to(samples.device)
+    return Scorer.of(coding, train, points, validation).score(samples, test)
 
 
 def evaluate_run(folder: RunFolder, data: str | None) -> Score:
     """`data` says where the run's data is now, if it has moved."""
     settings, model = folder.read_settings(), load_model(folder)
-    dataset = _named(data) if data else choose_preset(settings.source).load(settings.data_folder)
+    dataset = _named(data, settings)
     if dataset.fingerprint != settings.fingerprint:
         raise InputError(
             f"{folder.path} was trained on other data (fingerprint {settings.fingerprint}, not "
@@ -38,45 +44,65 @@ def evaluate_run(folder: RunFolder, data: str | None) -> Score:
 def evaluate_samples(path: Path, data: str | None) -> Score:
     if not data:
         raise InputError(
-            f"a file of samples needs --data: a folder of IDX files, or one of {', '.join(PRESETS)}"
+            "a file of samples needs --data: the data that they imitate, its study file, or one "
+            f"of {', '.join(PRESETS)}"
         )
-    samples, dataset = _read_samples(path), _named(data)
-    if samples.squeeze().shape[1:] not in (
-        dataset.test.squeeze().shape[1:],
-        (dataset.test[0].size,),
-    ):
-        raise InputError(
-            f"the data's images have shape {dataset.shape}, but those in {path} have "
-            f"{tuple(samples.shape[1:])}; give --data the set that they imitate"
-        )
+    dataset = _named(data, None)
+    values = (
+        _read_rows(path, dataset) if dataset.form.kind == "table" else _read_array(path, dataset)
+    )
     with user_input(str(path)):
-        return score_on_test(samples, dataset)
+        return score_on_test(torch.from_numpy(values), dataset)
 
 
-def _named(data: str) -> Dataset:
-    if data.lower() in PRESETS and not Path(data).is_dir():
-        return choose_preset(data).load(None)
-    return PRESETS["mnist"].load(Path(data).expanduser())
+def _named(data: str | None, stored: Settings | None) -> Dataset:
+    source = f"./{data}" if data in PRESETS and Path(data).is_dir() else data
+    request = with_study_file(Request(source=source, out=Path()))
+    return locate(request, stored).load()
 
 
-def _read_samples(path: Path) -> Tensor:
-    """The first `SAMPLES` images. The file is mapped, which also rules out pickled objects."""
+def _read_rows(path: Path, dataset: Dataset) -> np.ndarray:
+    from studies.sources import read
+    from studies.tables.sheet import Sheet
+    from studies.tables.table import read_like
+
+    if not isinstance(sheet := read(path, Reading(), str(path)), Sheet):
+        raise InputError(f"the data is a table, but {path} is not; give samples of that data")
+    _require_enough(path, len(sheet.frame))
+    return read_like(sheet, dataset.form.columns)[:SAMPLES]
+
+
+def _read_array(path: Path, dataset: Dataset) -> np.ndarray:
+    """The first `SAMPLES` rows. The file is mapped, which also rules out pickled objects."""
     try:
-        images = np.lib.format.open_memmap(path, mode="r")
+        rows = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, OSError) as error:
         raise InputError(
             f"{path} cannot be read as a .npy array ({error}); give a whole file of numbers, "
             "as `sample` or numpy.save writes it"
         ) from error
-    if images.ndim < 2 or len(images) < SAMPLES or images.dtype.kind not in "fiub":
+    _require_enough(path, len(rows) if rows.ndim and rows.dtype.kind in "fiub" else 0)
+    shape = dataset.form.shape
+    own, *allowed = (
+        [side for side in one if side > 1] for one in (rows.shape[1:], shape, [math.prod(shape)])
+    )
+    if own not in allowed:
         raise InputError(
-            f"scores compare only at {SAMPLES:,} samples, but {path} holds {images.dtype} of "
-            f"shape {images.shape}; draw them with -n {SAMPLES}"
+            f"the data's {dataset.form.unit} have shape {shape}, but those in {path} have "
+            f"{rows.shape[1:]}; give --data the set that they imitate"
         )
-    samples = torch.from_numpy(np.array(images[:SAMPLES], np.float32, order="C"))
-    if samples.min() < 0 or samples.max() > 1:
+    samples = np.array(rows[:SAMPLES], dataset.test.dtype, order="C").reshape(-1, *dataset.shape)
+    if dataset.form.kind == "images" and (samples.min() < 0 or samples.max() > 1):
         raise InputError(
             f"pixels must lie in [0, 1], but those in {path} run from {samples.min():g} to "
             f"{samples.max():g}; rescale them"
         )
     return samples
+
+
+def _require_enough(path: Path, count: int) -> None:
+    if count < SAMPLES:
+        raise InputError(
+            f"scores compare only at {SAMPLES:,} samples, but {path} holds {count:,}; draw them "
+            f"with -n {SAMPLES}"
+        )

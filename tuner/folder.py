@@ -49,6 +49,15 @@ class RunFolder:
                 raise InputError(f"{self.path} holds {entry.name} and is not a run; {way_out}")
         return None
 
+    def refuse_to_replace_data(self, output: Path) -> None:
+        if self.settings.is_file() and output.is_file():
+            settings = self.read_settings()
+            for path in map(
+                Path, (settings.data, settings.reading.validation, settings.reading.test)
+            ):
+                if path.exists() and path.samefile(output):
+                    raise InputError(f"{output} is this run's real data; give -o another name")
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Be the folder's only writer. The system frees the lock when its holder dies."""

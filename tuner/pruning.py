@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import optuna
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
 
 from studies.budgets import WHOLE_TRIALS
-from tuner.ranking import Ranking, dominates, rung_values
+from tuner.ranking import Ranking, dominates, finishers, rung_values
 
 
 def should_prune(trial: optuna.Trial, rung: int) -> bool:
@@ -31,8 +31,7 @@ def should_prune(trial: optuna.Trial, rung: int) -> bool:
 
 def foretells(trials: Sequence[FrozenTrial], rung: int) -> bool:
     """Whether, in each measure, most pairs of completed trials ended in their order at the rung."""
-    complete = [(rung_values(t), t.values) for t in trials if t.state == TrialState.COMPLETE]
-    curves = np.array([[rungs[rung], end] for rungs, end in complete if rung in rungs])
+    curves = np.array(finishers(trials, rung))
     if len(curves) < WHOLE_TRIALS:
         return False
     agreement = np.sign(curves[:, None] - curves).prod(2).sum((0, 1))

@@ -1,7 +1,8 @@
 """The order of trials and models, by one measure or by the knee of a Pareto front."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
@@ -24,26 +25,39 @@ class Ranking:
     @classmethod
     def of(cls, trials: Iterable[FrozenTrial]) -> "Ranking":
         complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
-        honest = [trial for trial in complete if not trial.user_attrs[COPIES]]
+        least = min((copying(trial.user_attrs) for trial in complete), default=0)
+        honest = [trial for trial in complete if copying(trial.user_attrs) == least]
         front: list[FrozenTrial] = []
         # In this order a trial can be outdone only by an earlier one, and so by one of the front.
-        for trial in sorted(honest or complete, key=lambda trial: trial.values, reverse=True):
+        for trial in sorted(honest, key=lambda trial: trial.values, reverse=True):
             if not any(dominates(other.values, trial.values) for other in front):
                 front.append(trial)
         return cls(front)
 
-    def merit(self, values: Values, copies: bool) -> tuple[bool, float, float]:
-        """A model that copies its training data ranks below all that do not."""
+    def merit(self, values: Values, copying: float) -> tuple[float, float, float]:
+        """A model that copies its training data ranks below all that copy less."""
         scaled = []
         for index, value in enumerate(values):
             known = [trial.values[index] for trial in self.front] or [0.0]
             scaled.append((value - min(known)) / (max(known) - min(known) or 1))
-        return not copies, min(scaled), sum(scaled)
+        return -copying, min(scaled), sum(scaled)
 
     @property
     def leader(self) -> FrozenTrial | None:
         """The trial to promote."""
-        return max(self.front, key=lambda trial: self.merit(trial.values, False), default=None)
+        return max(self.front, key=lambda trial: self.merit(trial.values, 0), default=None)
+
+
+def copying(metrics: Mapping[str, Any]) -> float:
+    """How much a model copies: 0 if it does not count as doing so."""
+    measures = (metrics.get(name, 0.0) for name in ("copy_rate", "closeness"))
+    return 1 + sum(measures) if metrics[COPIES] else 0.0
+
+
+def finishers(trials: Iterable[FrozenTrial], rung: int) -> list[tuple[Values, Values]]:
+    """Each completed trial's measures at this rung and at its end."""
+    complete = [(rung_values(t), t.values) for t in trials if t.state == TrialState.COMPLETE]
+    return [(rungs[rung], end) for rungs, end in complete if rung in rungs]
 
 
 def dominates(first: Values, second: Values) -> bool:

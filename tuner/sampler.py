@@ -5,6 +5,8 @@ scores of -1,000 flatten its model of the rest, and a proposal takes longer than
 Here every finished trial counts, with the normal score of its rank.
 """
 
+import functools
+import math
 import statistics
 import zlib
 from collections.abc import Mapping, Sequence
@@ -18,7 +20,7 @@ from optuna.trial import FrozenTrial, TrialState
 from scipy.special import ndtri
 
 from studies.search_spaces import Space, proposal_step
-from tuner.ranking import COPIES, rung_values
+from tuner.ranking import copying, finishers, rung_values
 from tuner.surrogate import PRIOR_SPREAD, Array, around, candidates, promise
 
 STARTUP_TRIALS = 5
@@ -109,16 +111,16 @@ def normal_scores(trials: Sequence[FrozenTrial], measure: int = 0) -> list[float
     A pruned trial is credited with what completed trials typically gained after its last rung.
     Trials that copy rank below the others, and those that failed or have no score rank last.
     """
-    complete = [(t.values, rung_values(t)) for t in trials if t.state == TrialState.COMPLETE]
+    finished = functools.cache(functools.partial(finishers, trials))
 
-    def standing(trial: FrozenTrial) -> tuple[bool, float]:
+    def standing(trial: FrozenTrial) -> tuple[float, float]:
         if trial.state == TrialState.COMPLETE:
-            return not trial.user_attrs[COPIES], trial.values[measure]
+            return -copying(trial.user_attrs), trial.values[measure]
         if trial.state == TrialState.FAIL or not (own := rung_values(trial)):
-            return False, -float("inf")
+            return -math.inf, -math.inf
         rung = max(own)
-        gains = [end[measure] - rungs[rung][measure] for end, rungs in complete if rung in rungs]
-        return True, own[rung][measure] + statistics.median(gains or [0])
+        gains = [end[measure] - there[measure] for there, end in finished(rung)]
+        return 0, own[rung][measure] + statistics.median(gains or [0])
 
     standings = [standing(trial) for trial in trials]
     middle_ranks = [

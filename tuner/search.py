@@ -87,7 +87,7 @@ def _run_trial(run: Coordinator, trial: optuna.Trial, deadline: float) -> Iterat
                 if rung in reported or rung == run.budget.iterations:
                     continue
                 run.report(trial, rung, estimate := run.estimate(trainer))
-                if should_prune(trial, rung):
+                if trial.should_prune() if run.request.pruner else should_prune(trial, rung):
                     run.study.tell(trial, state=TrialState.PRUNED)
                     result = describe(objective, estimate)
                     log.info("Trial %d pruned: %s at iteration %d", trial.number, result, rung)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
@@ -22,14 +21,15 @@ from tuner.records import overview
 def close(run: Coordinator, dataset: Dataset, trainer: Trainer) -> None:
     """Score the stored model on the test set, unless an earlier closing already did."""
     assert run.kept is not None
-    model, earlier = load_model(run.folder).to(run.data.device), run.folder.read_summary()
+    model = load_model(run.folder, run.request.parts).to(run.data.device)
+    earlier = run.folder.read_summary()
     model_hash = hashlib.sha256(run.folder.model.read_bytes()).hexdigest()
     final: dict[str, Any]
     if earlier is not None and earlier["final"]["sha256"] == model_hash:
         final = earlier["final"]
     else:
         with run.timing("scoring"):
-            test = asdict(score_on_test(model.sample(SAMPLES), dataset))
+            test = score_on_test(model.sample(SAMPLES), dataset).measures()
         final = {
             "trial": run.kept.trial,
             "kept_iteration": run.kept.iterations,
@@ -44,6 +44,7 @@ def close(run: Coordinator, dataset: Dataset, trainer: Trainer) -> None:
     run.record_time()
     summary = {
         **overview(run.settings, run.study.get_trials(deepcopy=False)),
+        "form": dataset.form.kind,
         "final": final | {"iterations": trainer.iterations},
         "seconds": round(run.spent, 1),
         "task_seconds": run.task_seconds,

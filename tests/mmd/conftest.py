@@ -1,6 +1,7 @@
 import pytest
 
-from mmd import RBF, Energy, Laplacian, Mixture, RationalQuadratic
+from mmd import RBF, Energy, Laplacian, Mixture, RationalQuadratic, TrainingSet
+from mmd.codings import Columns, Kind
 
 KERNELS = {
     "rbf": RBF,
@@ -11,6 +12,19 @@ KERNELS = {
     "energy": lambda bandwidth: Energy(),
     "rbf and energy": lambda bandwidth: Mixture(((1.0, RBF(bandwidth)), (0.1, Energy()))),
 }
+
+
+@pytest.fixture(scope="session")
+def data_for():
+    """A training set that suits a recipe: for `table`, that is one of columns."""
+
+    def make(recipe, data, device="cpu"):
+        if recipe.space != "table":
+            return TrainingSet(data, device)
+        cells = data.flatten(1).double()
+        return TrainingSet(cells, device, coding=Columns.fit(cells, [Kind()] * cells.shape[1]))
+
+    return make
 
 
 @pytest.fixture(params=KERNELS, scope="session")

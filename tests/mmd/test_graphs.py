@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from mmd import RECIPES, Trainer, TrainingSet, graphs
+from mmd.codings import Columns, Kind
 from mmd.training import Matcher
 
 
@@ -44,7 +45,16 @@ def record(step, generators):
 def trained(recipe, device, compiles=False):
     points = torch.randn(300, 5, generator=torch.Generator().manual_seed(0))
     small = replace(recipe, widths=(16, 16), batch_size=40, decoder_width=16)
-    trainer = Trainer(TrainingSet(points, device), replace(small, noise_period=3))
+    data = TrainingSet(points, device)
+    if recipe.space == "table":  # With a category and classes, which add to the step.
+        labels = torch.arange(300) % 3
+        cells = torch.cat([points, labels[:, None]], 1).double()
+        coding = Columns.fit(cells, [Kind()] * 5 + [Kind(3)])
+        data, small = (
+            TrainingSet(cells, device, coding=coding, labels=labels),
+            replace(small, clusters=6),
+        )
+    trainer = Trainer(data, replace(small, noise_period=3))
     trainer.advance(5)
     trainer.matcher.compiles = compiles
     list(trainer.leg(60))

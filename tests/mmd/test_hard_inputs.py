@@ -4,7 +4,7 @@ import json
 import math
 import subprocess
 import sys
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 import pytest
 import torch
@@ -102,14 +102,16 @@ def test_empty_cell_is_named(call, cell):
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_constant_column_is_kept_and_scores_finitely(recipe):
+def test_constant_column_is_kept_and_scores_finitely(recipe, data_for):
     data = torch.randn(200, 4)
     data[:, 1] = 7.3
-    trainer = Trainer(TrainingSet(data[:100]), replace(RECIPES[recipe], widths=(16, 16)))
+    trainer = Trainer(
+        data_for(RECIPES[recipe], data[:100]), replace(RECIPES[recipe], widths=(16, 16))
+    )
     trainer.advance(10)
     samples = trainer.model.sample(300)
     assert samples[:, 1].eq(data[0, 1]).all()
-    assert all(map(math.isfinite, astuple(scored(samples, data))))
+    assert all(map(math.isfinite, scored(samples, data).measures().values()))
 
 
 def test_two_thousand_dimensions_give_the_exact_log_density():

@@ -43,10 +43,10 @@ def test_every_recipe_learns_the_distribution(recipe, device):
     assert mmd2(samples, data, Energy()) < 0.1 * before
 
 
-def test_training_does_not_depend_on_the_units_of_the_data(recipe):
+def test_training_does_not_depend_on_the_units_of_the_data(recipe, data_for):
     samples = []
     for scale in (1, 2.0**-10, 2.0**20):
-        trainer = Trainer(TrainingSet(scale * blobs()), recipe)
+        trainer = Trainer(data_for(recipe, scale * blobs()), recipe)
         trainer.advance(20)
         samples.append(trainer.model.sample(50) / scale)
     torch.testing.assert_close(samples[1:], samples[:1] * 2, rtol=0, atol=0.05)

@@ -8,8 +8,8 @@ from PIL import Image
 
 from reports import series
 from reports.page import write_report
-from reports.samples import sheet_png
-from studies.presets import MNIST_FINGERPRINT, PUBLISHED
+from reports.pictures import sheet_png
+from studies.published import MNIST_FINGERPRINT, PUBLISHED
 from tuner.folder import RunFolder
 from tuner.records import Record
 
@@ -36,13 +36,13 @@ def test_published_scores_appear_for_their_own_data(finished_run, tmp_path, monk
     folder = RunFolder(finished_run)
     assert "Makhzani" not in body(folder.report)
     monkeypatch.setitem(PUBLISHED, folder.read_settings().fingerprint, PUBLISHED[MNIST_FINGERPRINT])
-    write_report(folder, tmp_path / "report.html")
+    write_report(folder.path, tmp_path / "report.html")
     assert "Makhzani" in body(tmp_path / "report.html")
 
 
 def test_run_without_trials_has_a_report(finished_run, tmp_path):
     shutil.copy(finished_run / "study.toml", tmp_path)
-    write_report(RunFolder(tmp_path), tmp_path / "report.html")
+    write_report(tmp_path, tmp_path / "report.html")
     assert "not finished" in body(tmp_path / "report.html")
 
 
@@ -52,7 +52,7 @@ def test_markup_in_a_run_stays_text(finished_run, tmp_path):
         optuna.load_study(study_name=None, storage=storage).add_trial(
             optuna.create_trial(state=optuna.trial.TrialState.FAIL, user_attrs={"reason": "<b>x"})
         )
-    write_report(folder, folder.report)
+    write_report(folder.path)
     assert "&lt;b&gt;x" in body(folder.report)
 
 

@@ -5,7 +5,8 @@ import pytest
 
 from studies.errors import InputError
 from studies.idx import read_folder
-from studies.presets import PRESETS, PUBLISHED
+from studies.presets import PRESETS
+from studies.published import PUBLISHED
 
 TRAIN = "train-images-idx3-ubyte.gz"
 

@@ -6,8 +6,9 @@ from optuna.trial import TrialState
 from studies.budgets import Wishes
 from tuner import coordinator, lanes
 from tuner.folder import RunFolder
-from tuner.launch import Request, launch
+from tuner.launch import launch
 from tuner.records import Record
+from tuner.request import Request
 
 
 @pytest.fixture

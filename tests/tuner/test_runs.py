@@ -20,9 +20,10 @@ from studies.presets import PRESETS, Preset
 from tuner import coordinator, judge, lanes, summary
 from tuner.best_model import load_model, read_origin
 from tuner.folder import RunFolder, replacing
-from tuner.launch import Request, launch
+from tuner.launch import launch
 from tuner.ranking import rung_values
 from tuner.records import Record
+from tuner.request import Request
 
 SMALL = Wishes(trials=3, iterations=18, final_iterations=60)
 
@@ -37,7 +38,7 @@ def small_run(path, wishes=SMALL, **request):
 
 
 def report_of(path):
-    write_report(RunFolder(path), path / "report.html")
+    write_report(path)
     return (path / "report.html").read_text("utf-8")
 
 
@@ -164,7 +165,7 @@ def test_test_set_is_scored_once_and_steers_nothing(tmp_path, monkeypatch):
     assert len(calls) == 1
 
     dataset = PRESETS["digits"].load(None)
-    inverted = Preset(load=lambda _: replace(dataset, test=1 - dataset.test), budget=Budget())
+    inverted = Preset(load=lambda *_: replace(dataset, test=1 - dataset.test), budget=Budget())
     monkeypatch.setitem(PRESETS, "digits", inverted)
     second = small_run(tmp_path / "second")
     assert outcome(first) == outcome(second)

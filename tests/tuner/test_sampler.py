@@ -76,13 +76,14 @@ def test_resumed_study_makes_the_proposals_of_an_unbroken_one():
 def test_proposals_lie_on_the_grid_and_reach_its_ends(space):
     sampler = RankSampler(space, {name: bounds.low for name, bounds in space.items()}, 0)
     study = optuna.create_study(direction="maximize", sampler=sampler)
+    aim = "latent_size" if "latent_size" in space else "width_1"
     for _ in range(12):
         trial = study.ask(space)
         # Optuna would quietly draw at random in place of a proposal that is off the grid.
         assert trial.params == trial.relative_params
         trial.set_user_attr("copies", False)
-        study.tell(trial, trial.params["latent_size"])
-    assert study.best_value == space["latent_size"].high
+        study.tell(trial, trial.params[aim])
+    assert study.best_value == space[aim].high
     assert all(t.params.get("width_1", 0) % 8 == 0 for t in study.trials)
     whole = {name for name, bounds in space.items() if isinstance(bounds, IntDistribution)}
     assert {name for name, value in study.best_params.items() if type(value) is int} == whole

@@ -1,0 +1,44 @@
+"""Images as PNG files: one alone, or many on a sheet."""
+
+import io
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from studies.arrays import picture_axes
+
+SMALLEST_SIDE = 48  # On a sheet, smaller images are magnified by a whole factor.
+GUTTER = 2
+GUTTER_GREY = 64
+
+
+def as_bytes(images: NDArray[np.float32]) -> NDArray[np.uint8]:
+    """From [0, 1] to (count, height, width), with a last axis of 3 if they are in colour."""
+    axes = picture_axes(images.shape[1:]) or range(images.ndim - 1)
+    pixels: NDArray[np.uint8] = np.rint(images * 255).astype(np.uint8)
+    pixels = pixels.transpose(0, *(axis + 1 for axis in axes))
+    return pixels[..., 0] if pixels.shape[3:] == (1,) else pixels
+
+
+def png(pixels: NDArray[np.uint8]) -> bytes:
+    content = io.BytesIO()
+    Image.fromarray(pixels).save(content, "PNG")
+    return content.getvalue()
+
+
+def sheet_png(images: NDArray[np.float32]) -> bytes:
+    """Images in [0, 1], laid out as squarely as they go."""
+    pictures = as_bytes(images)
+    count, height, width, *channels = pictures.shape
+    zoom = math.ceil(SMALLEST_SIDE / max(height, width))
+    columns = math.ceil(math.sqrt(count))
+    across, down = width * zoom + GUTTER, height * zoom + GUTTER
+    size = (math.ceil(count / columns) * down + GUTTER, columns * across + GUTTER, *channels)
+    sheet = np.full(size, GUTTER_GREY, np.uint8)
+    for index, pixels in enumerate(pictures):
+        row, column = divmod(index, columns)
+        place = sheet[GUTTER + row * down : (row + 1) * down, GUTTER + column * across :]
+        place[:, : across - GUTTER] = pixels.repeat(zoom, 0).repeat(zoom, 1)
+    return png(sheet)

@@ -1,0 +1,32 @@
+"""What a run says as it goes, on standard error."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("mmd-tune")
+
+
+class _StandardErrorHandler(logging.Handler):
+    """Looks standard error up anew each time: the live display swaps it, to print above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def logging_to_stderr(verbose: bool = True) -> Iterator[None]:
+    handler, level = _StandardErrorHandler(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO if verbose else logging.WARNING)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a column's name could steer a terminal."""
+    return "".join(one if one.isprintable() or one == "\n" else " " for one in text)

@@ -1,0 +1,284 @@
+"""What each column of a sheet is, and its values as float64 cells.
+
+A cell is a number, a count of microseconds or a category's code, with NaN for a missing number.
+Of an identifier or of free text, it says only whether there is one.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from studies.errors import InputError
+from studies.forms import Cell, Column
+from studies.reading import Reading
+from studies.tables import identity
+from studies.tables.dates import DAY, parse_dates, parse_times
+from studies.tables.numbers import parse_numbers, rounding
+from studies.tables.sheet import Sheet, cell_error
+from studies.tables.spellings import FEW_VALUES, Cells, Parsed
+
+MAX_CATEGORIES = 10_000
+TEXT = "string[pyarrow]"
+BLANKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
+NO_VALUE = (*map(str.lower, BLANKS), "none", "nil", "missing", "nat", "?", ".", "-", "--", "\u2013")
+TRUTH = {"true": True, "false": False}
+COMPACT_DATE = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])$"
+FRESH_PREFIX = "synthetic-"
+
+
+def read_columns(
+    sheet: Sheet, reading: Reading, kinds: Mapping[Any, str]
+) -> tuple[list[Column], Cells]:
+    """`kinds` says what some columns are. The others are recognised."""
+    frame = sheet.frame
+    sources = {
+        name: _Source(frame[name], sheet.typed, kinds.get(name, ""), reading) for name in frame
+    }
+    conventions: dict[str, list[str]] = {"": []}
+    for option in ("decimal", "date_order"):
+        parsed = [
+            one.parsed for one in sources.values() if one.parsed and one.parsed.option == option
+        ]
+        proven = {one.evidence for one in parsed if one.evidence}
+        conventions[option] = [*proven] if len(proven) == 1 else []
+    # A repeated row must not make a name look like a category.
+    firsts = ~_repeated(frame)
+    columns, cells = [], np.empty(frame.shape)
+    for index, source in enumerate(sources.values()):
+        column, cells[:, index] = source.read(conventions, sheet.separator, firsts)
+        columns.append(column)
+    return columns, np.where(np.isnan(cells), np.nan, cells + 0.0)  # One NaN, and one zero.
+
+
+class _Source:
+    """One column on its way from a sheet to cells."""
+
+    def __init__(self, series: pd.Series, typed: bool, kind: str, reading: Reading) -> None:
+        self.name, self.kind, self.typed = series.name, kind, typed
+        self.series, self.dtype = _plainly_typed(series) if typed else (series, "text")
+        self.text: pd.Series | None = None
+        self.parsed: Parsed | None = None
+        textual = not typed or self.series.dtype == TEXT
+        if textual or (kind == "date" and self.series.dtype.kind in "iu"):
+            self.text = self.series.astype(TEXT).fillna("")
+            self.filled = ~self.text.str.strip().str.lower().isin(NO_VALUE).to_numpy(bool)
+            if self.filled.any() and (kind or not typed or self.text.nunique() > FEW_VALUES):
+                self.parsed = self._parse(self.text[self.filled].str.strip(), reading)
+
+    def read(
+        self, conventions: Mapping[str, list[str]], separator: str, firsts: np.ndarray
+    ) -> tuple[Column, Cells]:
+        series, kind = self.series, self.kind
+        if self.parsed is not None:
+            column, values = self._from_text(self.parsed, conventions, separator)
+        elif kind in ("category", "boolean", "identifier", "text") or not _has_values(series):
+            return self._from_words(firsts)
+        else:
+            column, values = self._from_types()
+        if np.isinf(values).any():
+            position = int(np.isinf(values).argmax())
+            raise cell_error(series, position, "is not finite; mend or empty that cell")
+        present = ~np.isnan(values)
+        if column.kind == "integer" and not kind:
+            if identity.numbers_identify(self.name, values[present & firsts]):
+                return self._private("identifier", present, np.abs(values[present]).max())
+            if identity.is_code(self.name) and len(np.unique(values)) <= MAX_CATEGORIES:
+                return self._categories(pd.Series(values).astype("Int64"), column.dtype)
+        return column, values
+
+    def _parse(self, text: pd.Series, reading: Reading) -> Parsed | None:
+        kind, order = self.kind, reading.date_order
+        if kind in ("number", "integer"):
+            return parse_numbers(text, reading.decimal, forced=True)
+        if kind in ("time", "duration"):
+            return parse_times(text, forced=True)
+        if kind == "date" or not (kind or self.typed or not _all_match(text, COMPACT_DATE)):
+            return parse_dates(text, order, forced=kind == "date")
+        if kind:
+            return None
+        return (
+            parse_numbers(text, reading.decimal, forced=False)
+            or parse_dates(text, order, forced=False)
+            or parse_times(text, forced=False)
+        )
+
+    def _from_text(
+        self, parsed: Parsed, conventions: Mapping[str, list[str]], separator: str
+    ) -> tuple[Column, Cells]:
+        assert self.text is not None
+        text, preferred = self.text[self.filled], conventions[parsed.option]
+        if parsed.option == "decimal" and not text.str.contains(",", regex=False).any():
+            # 1.234 is what it seems, except among semicolons, which go with decimal commas.
+            preferred = ["."] if separator in ("", ",") else preferred + ["."] * (separator != ";")
+        values = np.full(len(self.text), np.nan)
+        values[self.filled] = parsed.choose(text, preferred)
+        dtype = parsed.dtype
+        if parsed.kind == "number":
+            whole, gaps = _are_whole(values), not self.filled.all()
+            integer = whole and (dtype == "int64" or gaps or self.kind == "integer")
+            dtype = ("Int64" if gaps else "int64") if integer else "float64"
+        column = self._measured(parsed.kind, dtype, values)
+        stays_text = self.typed and self.series.dtype == TEXT
+        return replace(
+            column, dtype=self.dtype if stays_text else dtype, about=parsed.remark
+        ), values
+
+    def _from_types(self) -> tuple[Column, Cells]:
+        series = self.series
+        if series.dtype.kind in "mM":
+            kind = "date" if series.dtype.kind == "M" else "duration"
+            local = series.dt.tz_localize(None) if kind == "date" else series
+            ticks = local.dt.as_unit("us").to_numpy().view(np.int64)
+            values = np.where(series.isna(), np.nan, ticks)
+        else:
+            kind, values = "number", series.to_numpy(np.float64, na_value=np.nan)
+        if self.kind and self.kind.replace("integer", "number") != kind:
+            raise InputError(f"column {self.name!r} holds {series.dtype}, which is no {self.kind}")
+        return self._measured(kind, self.dtype, values), values
+
+    def _measured(self, kind: str, dtype: str, values: Cells) -> Column:
+        finite = values[np.isfinite(values)]
+        if self.kind == "integer" and not _are_whole(values):
+            position = int((np.nan_to_num(values) % 1 != 0).argmax())
+            raise cell_error(self.series, position, "is not whole; take the column for a number")
+        narrow = {"float32": np.float32, "float16": np.float16}.get(dtype.lower(), np.float64)
+        scale, step = rounding(finite.astype(narrow))
+        calendar = ""
+        if kind == "date" and not (finite % DAY).any():
+            days = (finite // DAY).astype("datetime64[D]")
+            calendar = "month" if (days == days.astype("datetime64[M]")).all() else "day"
+        if kind == "number" and (
+            "int" in dtype.lower() or (dtype == "object" and _are_whole(values))
+        ):
+            kind = "integer"
+        return Column(
+            name=self.name, kind=kind, dtype=dtype, scale=scale, step=step, calendar=calendar
+        )
+
+    def _from_words(self, firsts: np.ndarray) -> tuple[Column, Cells]:
+        series, kind, dtype = self.series, self.kind, self.dtype
+        measured = kind not in ("", "category", "boolean", "identifier", "text")
+        if measured and (series.notna() if self.text is None else self.filled).any():
+            raise InputError(f"column {self.name!r} holds {series.dtype}, which is no {kind}")
+        if not self.typed:
+            series, dtype = _tidied(series, kind)
+        present = series.notna().to_numpy()
+        if not kind and not types.is_bool_dtype(series):
+            kind = identity.private_kind(self.name, series[present & firsts].astype(TEXT)) or ""
+        if kind in ("identifier", "text"):
+            numeric = kind == "identifier" and series.dtype.kind in "iuf" and present.any()
+            self.dtype = dtype
+            return self._private(kind, present, series.abs().max() if numeric else None)
+        return self._categories(series, dtype)
+
+    def _categories(self, series: pd.Series, dtype: str) -> tuple[Column, Cells]:
+        categorical = pd.Categorical(series)
+        codes, found = categorical.codes.astype(np.float64), categorical.categories
+        if len(found) > MAX_CATEGORIES:
+            raise InputError(
+                f"a column may have {MAX_CATEGORIES:,} categories, but {self.name!r} in "
+                f"{self.series.index[0][0].rpartition(',')[0]} has {len(found):,}; in a study "
+                'file, take it for an "identifier", or "ignore" it'
+            )
+        names = [_as_json(value) for value in found.tolist()] + [None] * bool((codes < 0).any())
+        column = Column(
+            name=self.name,
+            kind="boolean" if found.inferred_type == "boolean" else "category",
+            dtype=dtype,
+            categories=tuple(names),
+            ordered=bool(categorical.ordered),
+        )
+        return column, np.where(codes < 0, len(found), codes)
+
+    def _private(self, kind: str, present: np.ndarray, largest: Any) -> tuple[Column, Cells]:
+        """New identifiers are numbers longer than any real one, or text with a prefix of ours."""
+        fresh: int | str = FRESH_PREFIX
+        dtype = self.dtype if self.dtype in ("object", "str", "string") else "text"
+        if largest is not None and largest < 10**17:
+            fresh = 10 ** len(str(int(largest)))
+            floating = self.typed and self.series.dtype.kind == "f"
+            dtype = "float64" if floating else "int64" if present.all() else "Int64"
+        elif self.text is not None:
+            while self.text.str.startswith(fresh).any():
+                fresh = f"new-{fresh}"
+        column = Column(name=self.name, kind=kind, dtype=dtype, fresh=fresh)
+        return column, np.where(present, 0.0, np.nan)
+
+
+def _plainly_typed(series: pd.Series) -> tuple[pd.Series, str]:
+    """A column of Python objects or Arrow's types as what it holds, and the dtype to give back."""
+    if isinstance(series.dtype, pd.ArrowDtype):
+        plain = series.array.__arrow_array__().to_pandas(integer_object_nulls=True)
+        series = plain.set_axis(series.index).rename(series.name)
+    dtype, content = str(series.dtype), types.infer_dtype(series)
+    if content == "string" or (series.dtype == object and series.isna().all()):
+        return series.astype(TEXT), dtype
+    if (series.dtype != object and series.dtype.kind in "biufmM") or dtype == "category":
+        return series, dtype
+    if content in ("date", "datetime"):
+        zoned = any(getattr(value, "tzinfo", None) for value in series.dropna().iloc[:1])
+        moments = pd.to_datetime(series, utc=True) if zoned else series.astype("datetime64[us]")
+        return moments, "date" if content == "date" else str(moments.dtype)
+    nullable = {"integer": "Int64", "boolean": "boolean"}
+    if content in (*nullable, "floating", "mixed-integer-float", "decimal"):
+        dtype = nullable.get(content, "float64")
+        return series.astype(dtype), dtype
+    odd = series.map(lambda value: not types.is_scalar(value) or isinstance(value, bytes | complex))
+    if odd.any():
+        position = int(odd.to_numpy().argmax())
+        raise cell_error(
+            series, position, "is no single number, date or text; leave the column out"
+        )
+    return series.map(str, na_action="ignore").astype(TEXT), "text"
+
+
+def _tidied(text: pd.Series, kind: str) -> tuple[pd.Series, str]:
+    """A file's words, without its blanks and the quotes that kept them from being formulas."""
+    codes, distinct = pd.factorize(text)
+    words = pd.Series(distinct).str.replace(r"^'([=+@-])", r"\1", regex=True).str.normalize("NFC")
+    countries = len(words) > 2 and _all_match(words, "^(?:[A-Z]{2})?$")  # NA is Namibia's code.
+    words = words.mask(words.isin([""] if countries else BLANKS))
+    filled, dtype = words.dropna(), "text"
+    if len(filled) and filled.str.lower().isin(TRUTH).all():
+        words = words.str.lower().map(TRUTH).astype("boolean")
+        dtype = "bool" if len(filled) == len(words) else "boolean"
+    elif kind and len(filled) and _all_match(filled, r"^(?:0|-?[1-9]\d{0,14})$"):
+        words, dtype = words.astype("Int64"), "int64" if len(filled) == len(words) else "Int64"
+    return words.take(codes).set_axis(text.index), dtype
+
+
+def _repeated(frame: pd.DataFrame) -> np.ndarray:
+    """Rows that repeat an earlier one. Most tables show after a few columns that none does."""
+    groups, suspects = np.zeros(len(frame), np.int64), np.arange(len(frame))
+    for name in frame:
+        try:
+            codes = pd.factorize(frame[name].array.take(suspects))[0] + 1
+        except TypeError:  # Lists, which are refused when their column is read.
+            continue
+        groups = pd.factorize(groups * (len(frame) + 1) + codes)[0]
+        shared = np.bincount(groups)[groups] > 1
+        groups, suspects = groups[shared], suspects[shared]
+    repeated = np.zeros(len(frame), bool)
+    repeated[suspects] = pd.Series(groups).duplicated()
+    return repeated
+
+
+def _has_values(series: pd.Series) -> bool:
+    return series.dtype.kind in "iufmM"
+
+
+def _are_whole(values: Cells) -> bool:
+    finite = values[np.isfinite(values)]
+    return bool((finite % 1 == 0).all() and np.abs(finite).max(initial=0) < 2**62)
+
+
+def _all_match(text: pd.Series, pattern: str) -> bool:
+    return bool(text.iloc[:10].str.contains(pattern).all() and text.str.contains(pattern).all())
+
+
+def _as_json(value: object) -> Cell:
+    return value if isinstance(value, str | int | float) else str(value)

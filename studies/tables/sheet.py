@@ -1,0 +1,41 @@
+"""A table as it was read, which can still say where each of its rows came from."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from studies.errors import InputError
+from studies.splits import MOST_ROWS
+
+MAX_COLUMNS = 1_000
+MOST_CELLS = 12_500_000  # A longer table is subsampled.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sheet:
+    origin: str
+    frame: pd.DataFrame
+    """Indexed by `places`."""
+    typed: bool
+    """Whether the source has types. If not, all cells are text."""
+    separator: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+def places(origin: str, unit: str, numbers: object) -> pd.MultiIndex:
+    return pd.MultiIndex.from_product([[f"{origin}, {unit}"], numbers])
+
+
+def cell_error(cells: pd.Series, position: int, problem: str) -> InputError:
+    where, number = cells.index[position]
+    value = str(cells.iloc[position])[:60]
+    return InputError(f"{where} {number}, column {cells.name!r}: {value!r} {problem}")
+
+
+def most_rows(columns: int, origin: str) -> int:
+    if not 0 < columns <= MAX_COLUMNS:
+        raise InputError(
+            f"a table may have from 1 to {MAX_COLUMNS:,} columns, but {origin} has {columns:,}"
+            + "; leave some out, or save numbers as a .npy array" * bool(columns)
+        )
+    return min(MOST_ROWS, MOST_CELLS // columns)

@@ -1,0 +1,71 @@
+"""The commented study file that `init` writes. What is commented out shows a default."""
+
+from collections.abc import Mapping
+
+import tomli_w
+
+from mmd import Recipe
+from studies.budgets import Budget
+from studies.dataset import Dataset
+from studies.reading import KINDS, Reading
+from studies.search_spaces import Space, bounds_of, parameters_of
+
+INPUT = {
+    "validation": (
+        "validation.csv",
+        "Held-out data of your own. Without it, a tenth is split off.",
+    ),
+    "test": ("test.csv", ""),
+    "split_seed": (0, ""),
+    "label": ("label", "Whose classes `sample --where` can ask for directly."),
+    "image_size": ("64x64", "Width and height of the images."),
+    "part": ("Sheet1", "A workbook's sheet, or an array in an .npz file."),
+    "header": (1, "The line of the columns' names, or 0 for none."),
+    "encoding": ("utf-8", ""),
+    "decimal": (".", 'Or ",".'),
+    "date_order": ("dmy", 'Or "mdy" or "ymd".'),
+}
+
+
+def template(
+    top: Mapping[str, str], reading: Reading, dataset: Dataset, recipe: Recipe, space: Space
+) -> str:
+    """`top` has the `source` or `data` that names the data set."""
+    budget, usual, form = Budget(), Reading(), dataset.form
+    unused = ("image_size",) if form.kind == "table" else (*INPUT,)[-4:]
+    lines = [
+        "# A study for mmd-tune. Run it with: mmd-tune tune THIS_FILE",
+        "# Paths count from this file's folder. Options on the command line take precedence.",
+        *(_line(key, value) for key, value in top.items()),
+        _line("recipe", "auto", f"Here that is {recipe.name}. Or paper, data or code."),
+        _line("objective", "kde", "Or fidelity, for sharp and varied samples, or both."),
+        _line("seed", 0),
+        "\n[budget]",
+        _line("seconds", "5m", "Wall time of the whole run. Counts not given follow from it."),
+        "# " + _line("trials", budget.trials, "These three are the counts without a time."),
+        "# " + _line("iterations", budget.iterations, "Of a trial."),
+        "# " + _line("final_iterations", budget.final_iterations, "Of the full run."),
+        "\n[input]",
+    ]
+    for key, (example, remark) in INPUT.items():
+        if (value := getattr(reading, key)) != getattr(usual, key):
+            lines.append(_line(key, value, remark))
+        elif key not in unused:
+            lines.append("# " + _line(key, example, remark))
+    if form.kind == "table":
+        lines += ["\n[columns]", f"# What each was taken for. Choose from {', '.join(KINDS)}."]
+        lines += ["# " + _line(str(one.name), one.kind, one.about) for one in form.columns]
+    lines += [
+        "\n[search]",
+        "# Lowest and highest values. If you list any, only those are searched.",
+    ]
+    for name, (low, high) in bounds_of(space).items():
+        lines.append(f"# {name} = [{low}, {high}]")
+    lines += ["\n[parameters]", "# Of the first trial, and of all trials where not searched."]
+    lines += ["# " + _line(name, value) for name, value in parameters_of(recipe).items()]
+    return "\n".join(lines) + "\n"
+
+
+def _line(key: str, value: object, remark: str = "") -> str:
+    printable = "".join(letter if letter.isprintable() else " " for letter in remark)
+    return tomli_w.dumps({key: value}).strip() + f"  # {printable}" * bool(remark)

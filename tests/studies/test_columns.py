@@ -1,0 +1,122 @@
+import datetime
+import decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from studies.errors import InputError
+from studies.forms import Form
+from studies.reading import Reading
+from studies.sources import Given, load
+from studies.tables.files import from_frame
+from studies.tables.restoring import restore
+from studies.tables.table import read_table
+
+COUNT = 200
+RANDOM = np.random.default_rng(0)
+SMALL = RANDOM.integers(0, 5, COUNT)
+WIDE = RANDOM.permutation(50 * COUNT)[:COUNT]
+GAPS = RANDOM.random(COUNT) < 0.2
+
+
+def read(values, name="x", **options):
+    frame = pd.DataFrame({name: values, "other": np.arange(len(values)) % COUNT / 8})
+    return frame, *read_table([from_frame(frame, "it")], Reading(**options))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        SMALL.astype("uint8"),
+        WIDE.astype("float32") / 10,
+        WIDE * 1e-12,
+        pd.Series(SMALL, dtype="Int16").mask(GAPS),
+        pd.Series(SMALL > 1, dtype="boolean").mask(GAPS),
+        SMALL > 1,
+        pd.Categorical.from_codes(SMALL - 1, ["z", "y", "x", "w", "unused"], ordered=True),
+        pd.Series(SMALL.astype(str), dtype="string").mask(GAPS),
+        pd.Series(SMALL.astype(str), dtype=object),
+        pd.Series(WIDE.astype(str)) + ".5",
+        pd.Series(pd.to_datetime(WIDE, unit="h")).mask(GAPS),
+        pd.to_datetime(WIDE, unit="D").tz_localize("Europe/Berlin"),
+        pd.to_timedelta(WIDE, "s"),
+        [datetime.date(2000, 1 + month, 1) for month in SMALL],
+        np.full(COUNT, np.nan),
+    ],
+    ids=lambda values: str(pd.Series(values).dtype),
+)
+def test_typed_column_comes_back_as_it_was(values):
+    frame, columns, cells = read(values)
+    stored = Form.from_json(Form(columns=tuple(columns)).to_json())
+    pd.testing.assert_frame_equal(restore(stored.columns, cells), frame)
+
+
+def test_decimals_and_arrow_types_are_numbers():
+    for values in (
+        [decimal.Decimal(int(v)) / 4 for v in WIDE],
+        pd.array(WIDE / 4, "double[pyarrow]"),
+    ):
+        _, (column, _), cells = read(values)
+        assert (column.kind, column.step / column.scale) == ("number", 0.25)
+        assert np.array_equal(cells[:, 0], WIDE / 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("PassengerId", WIDE, "identifier"),
+        ("patient_id", np.arange(COUNT) // 5, "identifier"),
+        ("n", RANDOM.permutation(COUNT), "identifier"),
+        ("contact", 5_550_000_000 + WIDE, "identifier"),
+        ("x", [f"AB-{value}" for value in WIDE], "identifier"),
+        ("x", [f"u{value}@example.org" for value in SMALL], "identifier"),
+        ("First Name", [f"name{chr(97 + value % 20)}" for value in WIDE], "identifier"),
+        ("x", [f"it broke on day {v} again" if v % 9 == 0 else "none" for v in WIDE], "text"),
+        ("price", WIDE, "integer"),
+        ("weight", WIDE, "integer"),
+        ("year", 1800 + np.arange(COUNT), "integer"),
+        ("paid", WIDE % 30, "integer"),
+        ("region_id", SMALL, "category"),
+        ("zip", 10_000 + WIDE % 40, "category"),
+        ("phone", np.where(GAPS, "yes", "no"), "category"),
+        ("town", [f"town {chr(65 + value % 26)}" for value in WIDE], "category"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+@pytest.mark.parametrize("copies", [1, 3])
+def test_identifiers_and_text_are_told_from_data_and_never_kept(name, values, kind, copies):
+    frame, columns, cells = read(np.tile(values, copies), name)
+    assert columns[0].kind == kind
+    if kind in ("identifier", "text"):
+        assert not cells[:, 0].any()
+        assert not columns[0].categories
+        assert set(restore(columns, cells)[name]).isdisjoint(frame[name])
+
+
+def test_user_overrides_what_was_recognised():
+    assert read(WIDE, "id", columns={"ID": "integer"})[1][0].kind == "integer"
+    assert read(WIDE, columns={"x": "identifier"})[1][0].kind == "identifier"
+    assert read(SMALL, columns={"x": "category"})[1][0].categories == (0, 1, 2, 3, 4)
+    assert read(20200101 + SMALL, columns={"x": "date"})[1][0].kind == "date"
+    assert [column.name for column in read(SMALL, columns={"x": "ignore"})[1]] == ["other"]
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "cause"),
+    [
+        (SMALL, {"columns": {"othre": "text"}}, "did you mean other"),
+        (SMALL, {"columns": {"x": "catgory"}}, "did you mean category"),
+        (WIDE / 2, {"columns": {"x": "integer"}}, "is not whole"),
+        (["a"] * COUNT, {"columns": {"x": "number"}}, "row 0, column 'x': 'a' is not a number"),
+        ([[1, 2]] * COUNT, {}, "row 0, column 'x'"),
+        (np.where(np.arange(COUNT) == 7, np.inf, 1), {}, "row 7, column 'x'"),
+        ([f"t{index // 4}" for index in range(40_004)], {}, "may have 10,000 categories"),
+        (np.arange(COUNT) // 199, {"label": "x"}, "x=1 in the data has 1"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_column_names_its_cause(values, options, cause):
+    frame = pd.DataFrame({"x": values, "other": np.arange(len(values)) / 8})
+    with pytest.raises(InputError, match=cause):
+        load(Given(data=frame), Reading(**options))

@@ -1,0 +1,110 @@
+import asyncio
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+import torch
+
+import mmd
+import tuner
+from reports.page import write_report
+from studies.errors import InputError
+
+TINY = {"trials": 1, "iterations": 4, "final_iterations": 4, "verbose": False}
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        RANDOM.normal(size=60),
+        RANDOM.integers(-5, 5, (60, 2, 2), "int16"),
+        RANDOM.integers(0, 255, (60, 6, 6), "uint8"),
+        RANDOM.normal(size=(60, 130)) * np.logspace(-6, 6, 130),
+        torch.rand(60, 3, 4, 5),
+        torch.randn(60, 2, requires_grad=True),
+    ],
+    ids=lambda data: f"{type(data).__name__}{tuple(data.shape)}",
+)
+def test_samples_have_the_inputs_type_shape_and_range(data):
+    made = tuner.tune(data, **TINY).model.sample(7)
+    assert (type(made), made.dtype, made.shape) == (type(data), data.dtype, (7, *data.shape[1:]))
+    made, data = (np.array(one.tolist()) for one in (made, data))
+    slack = 1e-6 * np.ptp(data, axis=0)
+    assert ((data.min(0) - slack <= made) & (made <= data.max(0) + slack)).all()
+
+
+def test_frame_in_a_running_event_loop_as_in_a_notebook(customers):
+    async def cell():
+        return tuner.tune(customers, **TINY | {"trials": 2})
+
+    untouched = customers.copy()
+    first, second = asyncio.run(cell()), asyncio.run(cell())
+    pd.testing.assert_frame_equal(customers, untouched)
+    assert first.path != second.path
+    assert first.model.sample(5).dtypes.equals(customers.dtypes)
+    assert first.trials_dataframe().value.max() == first.study.best_value
+    pd.testing.assert_frame_equal(tuner.load(first.path).model.sample(5), second.model.sample(5))
+    assert "nats" in repr(first)
+
+
+def test_labels_of_an_array_condition_its_samples():
+    labels = np.array(["low", "high"] * 50)
+    data = RANDOM.normal(size=(100, 2)) + 20 * (labels == "high")[:, None]
+    model = tuner.tune(data, label=labels, **TINY).model
+    assert (model.sample(100, where={"label": "high"}) > 10).mean() > 0.97
+
+
+@pytest.mark.parametrize("recipe", ["table", "data"])
+def test_own_kernel_generator_sampler_and_pruner_are_used(command, recipe):
+    bandwidths, nets = set(), []
+
+    def kernel(bandwidth):
+        bandwidths.add(bandwidth)
+        return mmd.RBF(bandwidth)
+
+    def generator(inputs, widths, outputs):
+        layers = torch.nn.Linear(inputs, widths[0]), torch.nn.BatchNorm1d(widths[0])
+        nets.append(torch.nn.Sequential(*layers, torch.nn.Linear(widths[0], outputs)))
+        return nets[-1]
+
+    class AllButTheFirst(optuna.pruners.BasePruner):
+        def prune(self, study, trial):
+            return trial.number > 0
+
+    data = RANDOM.normal(size=(80, 2))
+    options = TINY | {"trials": 2, "iterations": 9, "final_iterations": 9, "recipe": recipe}
+    result = tuner.tune(
+        data,
+        search={"bandwidth": (0.1, 1)},
+        kernel=kernel,
+        generator=generator,
+        sampler=optuna.samplers.PartialFixedSampler(
+            {"bandwidth": 0.77}, optuna.samplers.TPESampler()
+        ),
+        pruner=AllButTheFirst(),
+        **options,
+    )
+    assert [(t.state.name, t.params) for t in result.study.trials] == [
+        (state, {"bandwidth": 0.77}) for state in ("COMPLETE", "PRUNED")
+    ]
+    assert len(bandwidths) == 2  # That of the first timing, and the sampler's.
+    assert result.model.sample(1).shape == (1, 2)
+    assert result.model.net.generator.body is nets[-1]
+    again = tuner.load(result.path, generator=generator).model
+    assert np.array_equal(again.sample(5), result.model.sample(5))
+    assert write_report(result.path).exists()
+    assert "holds no code" in command("sample", result.path, "-o", "s.npy").err
+    with pytest.raises(InputError, match="own parts"):
+        tuner.tune(data, out=result.path, **options)
+
+
+def test_misspelt_argument_names_the_right_one():
+    with pytest.raises(TypeError, match="did you mean time_budget"):
+        tuner.tune([1, 2], time_buget="1m")

@@ -1,0 +1,143 @@
+"""Studies from Python."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import optuna
+
+from mmd import Kernel, Parts
+from mmd.parts import Body
+from studies.budgets import Wishes
+from studies.durations import parse_duration
+from studies.errors import InputError, suggestion
+from studies.messages import logging_to_stderr
+from studies.reading import Reading
+from studies.sources import Given
+from tuner.best_model import load_synthesiser
+from tuner.folder import STUDY_NAME, RunFolder
+from tuner.launch import launch
+from tuner.request import Request
+from tuner.synthesiser import Synthesiser
+
+
+class Result:
+    """A run, as its folder holds it."""
+
+    def __init__(self, folder: RunFolder, parts: Parts) -> None:
+        self._folder, self._parts = folder, parts
+        self.path = folder.path
+
+    def __repr__(self) -> str:
+        if (summary := self.summary) is None:
+            return f"<Result in {self.path}, not finished>"
+        final = summary["final"]
+        return (
+            f"<Result in {self.path}: {final['test_log_likelihood']:.2f} nats on the test set, "
+            f"fidelity {final['fidelity']:.2f}, copy rate {final['copy_rate']:.3f}>"
+        )
+
+    @cached_property
+    def model(self) -> Synthesiser:
+        return load_synthesiser(self._folder, self._parts)
+
+    @cached_property
+    def study(self) -> optuna.Study:
+        with self._folder.storage() as storage:  # It connects again whenever it is asked.
+            return optuna.load_study(study_name=STUDY_NAME, storage=storage)
+
+    @property
+    def summary(self) -> dict[str, Any] | None:
+        return self._folder.read_summary()
+
+    def trials_dataframe(self) -> Any:
+        return self.study.trials_dataframe()
+
+
+def tune(
+    data: Any,
+    *,
+    out: str | Path | None = None,
+    time_budget: str | float | None = None,
+    trials: int | None = None,
+    iterations: int | None = None,
+    final_iterations: int | None = None,
+    recipe: str | None = None,
+    objective: str | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    validation: Any = None,
+    test: Any = None,
+    label: Any = None,
+    parameters: Mapping[str, Any] | None = None,
+    search: Mapping[str, tuple[float, float]] | None = None,
+    kernel: Callable[[float], Kernel] | None = None,
+    generator: Body | None = None,
+    sampler: optuna.samplers.BaseSampler | None = None,
+    pruner: optuna.pruners.BasePruner | None = None,
+    verbose: bool = True,
+    **reading: Any,
+) -> Result:
+    """Find and train the best MMD net for a data frame, an array, a tensor, a path or a preset.
+
+    The arguments are those of `mmd-tune tune` and of a study file. `label` is a column's name, or
+    an array's labels. Without `out`, each call takes a new folder under `runs`.
+    """
+    known = [field.name for field in fields(Reading)]
+    if unknown := [name for name in reading if name not in known]:
+        names = [*known, *(tune.__kwdefaults__ or ())]
+        raise TypeError(f"tune has no argument {unknown[0]!r}; {suggestion(unknown[0], names)}")
+    if isinstance(size := reading.get("image_size"), int | tuple):
+        reading["image_size"] = "x".join(map(str, size)) if isinstance(size, tuple) else str(size)
+    reading["columns"] = {str(name): kind for name, kind in reading.get("columns", {}).items()}
+    memory = {}
+    for name, value in {"validation": validation, "test": test, "label": label}.items():
+        if isinstance(value, str | int | os.PathLike):
+            reading[name] = str(value)
+        elif value is not None:
+            memory[name.replace("label", "labels")] = value
+    named = isinstance(data, str | os.PathLike)
+    if named and memory:
+        raise InputError(f"the data is a path, so give {' and '.join(memory)} by name too")
+    if "labels" in memory:
+        if hasattr(data, "columns"):
+            raise InputError("the label of a data frame is the name of one of its columns")
+        reading["label"] = "label"
+    stem = (Path(data).stem if named else type(data).__name__).lower()
+    unused = (
+        path for number in count(1) if not (path := Path("runs", f"{stem}-{number}")).exists()
+    )
+    seconds = parse_duration(time_budget) if isinstance(time_budget, str) else time_budget
+    request = Request(
+        source=str(data) if named else None,
+        given=None if named else Given(data=data, **memory),
+        out=Path(out or next(unused)).expanduser().absolute(),
+        recipe=recipe,
+        objective=objective,
+        seed=seed,
+        wishes=Wishes(
+            trials=trials, iterations=iterations, final_iterations=final_iterations, seconds=seconds
+        ),
+        reading={name: value for name, value in reading.items() if value not in ({}, None)},
+        parameters=parameters or {},
+        search=search or {},
+        device=device,
+        precision=precision,
+        parts=Parts(kernel=kernel, generator=generator),
+        sampler=sampler,
+        pruner=pruner,
+    )
+    with logging_to_stderr(verbose):
+        return Result(launch(request), request.parts)
+
+
+def load(run: str | Path, *, generator: Body | None = None) -> Result:
+    """Open a run folder. A run with the user's own `generator` needs it again."""
+    folder = RunFolder(Path(run).expanduser().absolute())
+    folder.read_settings()
+    return Result(folder, Parts(generator=generator))

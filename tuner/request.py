@@ -1,0 +1,217 @@
+"""What a user asks for, and how the study file, the stored run and the defaults fill it in."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import optuna
+
+from mmd import Parts, Recipe, TrainingSet
+from mmd.recipes import choose_recipe
+from studies import search_spaces as spaces
+from studies.budgets import Budget, Wishes
+from studies.dataset import Dataset
+from studies.errors import InputError, suggestion, user_input
+from studies.objectives import OBJECTIVES
+from studies.presets import PRESETS
+from studies.reading import Reading
+from studies.settings import Settings
+from studies.study_file import read_study_file
+
+if TYPE_CHECKING:
+    from studies.sources import Given
+
+HELD_OUT = ("validation", "test")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What is None or empty is left to a study file, then to the run that goes on, then to us."""
+
+    command: str = "tune"
+    source: str | None = None
+    """A preset, a study file or the path of data."""
+    data: Path | None = None
+    """Where the data of a preset or of a study file is."""
+    given: "Given | None" = None
+    """Data in memory."""
+    out: Path
+    recipe: str | None = None
+    objective: str | None = None
+    seed: int | None = None
+    wishes: Wishes = field(default_factory=Wishes)
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of `Reading`."""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    assignments: Sequence[str] = ()
+    search: Mapping[str, Any] = field(default_factory=dict)
+    fingerprint: str = ""
+    device: str = "auto"
+    precision: str = "auto"
+    parts: Parts = field(default_factory=Parts)
+    sampler: optuna.samplers.BaseSampler | None = None
+    pruner: optuna.pruners.BasePruner | None = None
+
+    @property
+    def own(self) -> list[str]:
+        parts = vars(self.parts) | {"sampler": self.sampler, "pruner": self.pruner}
+        return [name for name, part in parts.items() if part is not None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Whereabouts:
+    """A data set, as `Settings` records it."""
+
+    source: str
+    data: str
+    reading: Reading
+
+    @property
+    def budget(self) -> Budget:
+        return PRESETS[self.source].budget if self.source in PRESETS else Budget()
+
+    def load(self, given: "Given | None" = None) -> Dataset:
+        if self.source in PRESETS:
+            if replace(self.reading, label="") != Reading():
+                raise InputError(f"{self.source} has its own split and size; give only --label")
+            return PRESETS[self.source].load(
+                Path(self.data) if self.data else None, self.reading.label
+            )
+        if given is None and not self.data:
+            raise InputError(f"that run's {self.source} was in memory; give --data a file of it")
+        from studies.sources import Given, load  # It loads pandas, which presets do without.
+
+        return load(given or Given(data=self.data), self.reading)
+
+
+def with_study_file(request: Request) -> Request:
+    """The request, with its study file's values where it has none."""
+    if not request.source or Path(request.source).suffix.lower() != ".toml":
+        return request
+    path = Path(request.source).expanduser()
+    file = read_study_file(path)
+    if (command := file.get("command", request.command)) != request.command:
+        raise InputError(f"{path} is for `mmd-tune {command}`; use that, or delete its command")
+    if missing := [part for part in file.get("own", []) if part not in request.own]:
+        raise InputError(f"{path} needs the user's own {missing[0]}; give it to tuner.tune again")
+    source, data = file.get("source", "").lower(), file.get("data", "")
+    if source not in PRESETS and not file.get("fingerprint"):
+        data = data or file.get("source", "")
+    if not (source in PRESETS or data or request.data):
+        raise InputError(f'{path} names no data; add a line such as data = "table.csv"')
+    reading = file.get("input", {}) | {"columns": file["columns"]}
+    for key in reading.keys() & HELD_OUT:
+        reading[key] = reading[key] and str(_beside(path, reading[key]))
+    wished = {name: value for name, value in asdict(request.wishes).items() if value is not None}
+    budget = {name: one for name, one in file.get("budget", {}).items() if one != float("inf")}
+    # Parameters and ranges are those of the file's recipe and objective.
+    alike = all(
+        getattr(request, key) in (None, file.get(key, getattr(request, key)))
+        for key in ("recipe", "objective")
+    )
+    return replace(
+        request,
+        source=source if source in PRESETS else None,
+        data=request.data or (_beside(path, data) if data else None),
+        recipe=request.recipe or file.get("recipe"),
+        objective=request.objective or file.get("objective"),
+        seed=file.get("seed") if request.seed is None else request.seed,
+        wishes=Wishes(**budget | wished),
+        reading=reading | dict(request.reading),
+        parameters={**(file.get("parameters", {}) if alike else {}), **request.parameters},
+        search=request.search or (file.get("search", {}) if alike else {}),
+        fingerprint=file.get("fingerprint", ""),
+    )
+
+
+def locate(request: Request, stored: Settings | None) -> Whereabouts:
+    options: dict[str, Any] = {
+        key: str(Path(value).expanduser().resolve()) if key in HELD_OUT and value else value
+        for key, value in request.reading.items()
+    }
+    reading = replace(stored.reading if stored else Reading(), **options)
+    source, data = request.source, request.data
+    if request.given is not None:
+        return Whereabouts(source=type(request.given.data).__name__, data="", reading=reading)
+    if source is None and stored is not None and (data is None or stored.source in PRESETS):
+        path = str(data.resolve()) if data else stored.data
+        return Whereabouts(source=stored.source, data=path, reading=reading)
+    if (name := (source or ("" if data else "digits")).lower()) in PRESETS:
+        earlier = stored.data if stored and stored.source == name else ""
+        return Whereabouts(
+            source=name, data=str(data.resolve()) if data else earlier, reading=reading
+        )
+    if source and data:
+        raise InputError(f"--data is for presets and study files, and {source} is neither")
+    data = data or Path(source or "").expanduser()
+    if source and not data.exists() and not data.suffix and os.sep not in source:
+        raise InputError(f"{source} is no file, folder or preset; {suggestion(source, PRESETS)}")
+    name = data.resolve().name
+    # A folder called mnist is not the preset.
+    return Whereabouts(
+        source=name + "/" * (name in PRESETS), data=str(data.resolve()), reading=reading
+    )
+
+
+def resolve(
+    request: Request,
+    stored: Settings | None,
+    where: Whereabouts,
+    dataset: Dataset,
+    data: TrainingSet,
+) -> tuple[Recipe, Settings]:
+    """The first recipe, and the settings with the budget as it was asked for."""
+    if request.fingerprint not in ("", dataset.fingerprint):
+        raise InputError(
+            f"the study file is for data with fingerprint {request.fingerprint}, but that of "
+            f"{where.source} is {dataset.fingerprint}; give --data the same data, or delete the "
+            "file's fingerprint"
+        )
+    objective = request.objective or (stored.objective if stored else "kde")
+    if objective not in OBJECTIVES:
+        raise InputError(
+            f"there is no objective {objective!r}; {suggestion(objective, OBJECTIVES)}"
+        )
+    if objective == "both" and (request.command == "train" or request.pruner):
+        raise InputError(
+            "the objective `both` needs a study and our pruning; choose kde or fidelity"
+        )
+    rows, dimensions = data.points.shape
+    with user_input("--recipe"):
+        name = request.recipe or (stored.recipe if stored else "auto")
+        recipe = choose_recipe(name, dimensions, table=bool(dataset.form.columns))
+    recipe, bounds = spaces.starting_point(recipe, objective, rows, dimensions), request.search
+    same = stored is not None and (stored.recipe, stored.objective) == (recipe.name, objective)
+    if stored is not None and same:
+        recipe = spaces.with_parameters(recipe, spaces.checked(recipe, stored.parameters))
+        bounds = bounds or stored.search
+    recipe = spaces.with_parameters(recipe, spaces.checked(recipe, request.parameters))
+    recipe = spaces.with_parameters(recipe, spaces.parse_assignments(recipe, request.assignments))
+    if request.command == "tune" and (bounds or not same):
+        space = spaces.with_bounds(
+            spaces.search_space(recipe.name, objective, rows), recipe, bounds
+        )
+        recipe = spaces.with_parameters(recipe, spaces.inside(space, spaces.parameters_of(recipe)))
+        bounds = spaces.bounds_of(space)
+    return recipe, Settings(
+        command=request.command,
+        source=where.source,
+        data=where.data,
+        fingerprint=dataset.fingerprint,
+        recipe=recipe.name,
+        objective=objective,
+        seed=(stored.seed if stored else 0) if request.seed is None else request.seed,
+        own=request.own,
+        budget=request.wishes.over(stored.budget if stored else where.budget),
+        parameters=spaces.parameters_of(recipe),
+        search=dict(bounds) if request.command == "tune" else {},
+        reading=where.reading,
+    )
+
+
+def _beside(study_file: Path, path: str) -> Path:
+    if not path.isprintable():
+        raise InputError(f"{study_file}: {path!r} has a backslash; put the path in single quotes")
+    return study_file.parent / Path(path).expanduser()
