@@ -33,7 +33,7 @@ READING: dict[str, dict[str, Any]] = {
     "image_size": {"metavar": "SIZE", "help": "64 or 48x64 (default: as they are, or shrunk)"},
     "part": {"metavar": "NAME", "help": "a workbook's sheet, or an array in an .npz file"},
     "header": {"metavar": "LINE", "type": int, "help": "of the columns' names, or 0 for none"},
-    "encoding": {"help": "of a text file that is not UTF-8, UTF-16 or Windows-1252"},
+    "encoding": {"help": "of a text file that is not Unicode, such as cp1252"},
     "decimal": {"choices": (".", ","), "metavar": "MARK", "help": ". or , where 1,234 is unclear"},
     "date_order": {"choices": ("dmy", "mdy", "ymd"), "help": "where 01/02/2024 is unclear"},
 }

@@ -38,13 +38,12 @@ def read_columns(
     sources = {
         name: _Source(frame[name], sheet.typed, kinds.get(name, ""), reading) for name in frame
     }
-    conventions: dict[str, list[str]] = {"": []}
+    conventions: dict[str, set[str]] = {"": set()}
     for option in ("decimal", "date_order"):
         parsed = [
             one.parsed for one in sources.values() if one.parsed and one.parsed.option == option
         ]
-        proven = {one.evidence for one in parsed if one.evidence}
-        conventions[option] = [*proven] if len(proven) == 1 else []
+        conventions[option] = {one.evidence for one in parsed if one.evidence}
     # A repeated row must not make a name look like a category.
     firsts = ~_repeated(frame)
     columns, cells = [], np.empty(frame.shape)
@@ -70,10 +69,10 @@ class _Source:
                 self.parsed = self._parse(self.text[self.filled].str.strip(), reading)
 
     def read(
-        self, conventions: Mapping[str, list[str]], separator: str, firsts: np.ndarray
+        self, conventions: Mapping[str, set[str]], separator: str, firsts: np.ndarray
     ) -> tuple[Column, Cells]:
         series, kind = self.series, self.kind
-        if self.parsed is not None:
+        if self.parsed is not None and not self._lists_answers(conventions["decimal"]):
             column, values = self._from_text(self.parsed, conventions, separator)
         elif kind in ("category", "boolean", "identifier", "text") or not _has_values(series):
             return self._from_words(firsts)
@@ -83,12 +82,23 @@ class _Source:
             position = int(np.isinf(values).argmax())
             raise cell_error(series, position, "is not finite; mend or empty that cell")
         present = ~np.isnan(values)
-        if column.kind == "integer" and not kind:
+        if (
+            column.kind in ("integer", "number")
+            and not kind
+            and present.any()
+            and _are_whole(values)
+        ):
             if identity.numbers_identify(self.name, values[present & firsts]):
                 return self._private("identifier", present, np.abs(values[present]).max())
             if identity.is_code(self.name) and len(np.unique(values)) <= MAX_CATEGORIES:
                 return self._categories(pd.Series(values).astype("Int64"), column.dtype)
         return column, values
+
+    def _lists_answers(self, marks: set[str]) -> bool:
+        """Whether its commas are those of 1,2 and 2,3, in a file whose numbers have points."""
+        assert self.parsed is not None
+        odd = self.parsed.evidence == "," and "." in marks and not self.kind
+        return odd and bool(self.series.nunique() <= FEW_VALUES)
 
     def _parse(self, text: pd.Series, reading: Reading) -> Parsed | None:
         kind, order = self.kind, reading.date_order
@@ -107,15 +117,18 @@ class _Source:
         )
 
     def _from_text(
-        self, parsed: Parsed, conventions: Mapping[str, list[str]], separator: str
+        self, parsed: Parsed, conventions: Mapping[str, set[str]], separator: str
     ) -> tuple[Column, Cells]:
         assert self.text is not None
-        text, preferred = self.text[self.filled], conventions[parsed.option]
-        if parsed.option == "decimal" and not text.str.contains(",", regex=False).any():
-            # 1.234 is what it seems, except among semicolons, which go with decimal commas.
-            preferred = ["."] if separator in ("", ",") else preferred + ["."] * (separator != ";")
+        text, proven = self.text[self.filled], conventions[parsed.option]
+        if parsed.option == "decimal" and len(parsed.readings) > 1 and separator != ";":
+            # Except among semicolons, 1.234 is what it seems unless other columns cast doubt.
+            if not proven and not text.str.contains(",", regex=False).any():
+                proven = {"."}
+            elif separator == "," and "," in proven and not text.str.contains(",").any():
+                proven = set()
         values = np.full(len(self.text), np.nan)
-        values[self.filled] = parsed.choose(text, preferred)
+        values[self.filled] = parsed.choose(text, proven)
         dtype = parsed.dtype
         if parsed.kind == "number":
             whole, gaps = _are_whole(values), not self.filled.all()
@@ -240,6 +253,7 @@ def _tidied(text: pd.Series, kind: str) -> tuple[pd.Series, str]:
     """A file's words, without its blanks and the quotes that kept them from being formulas."""
     codes, distinct = pd.factorize(text)
     words = pd.Series(distinct).str.replace(r"^'([=+@-])", r"\1", regex=True).str.normalize("NFC")
+    words = words.str.replace("\u00a0", " ", regex=False)
     countries = len(words) > 2 and _all_match(words, "^(?:[A-Z]{2})?$")  # NA is Namibia's code.
     words = words.mask(words.isin([""] if countries else BLANKS))
     filled, dtype = words.dropna(), "text"

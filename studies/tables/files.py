@@ -2,13 +2,13 @@
 
 import csv
 import datetime
+import json
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -21,42 +21,33 @@ from studies.splits import FEWEST_ROWS, subsample
 from studies.tables.layout import HEAD_ROWS, Line, find_table
 from studies.tables.sheet import MOST_CELLS, Sheet, most_rows, places
 
-MAX_TEXT_BYTES = 4 * 10**9
+MAX_TEXT_BYTES = 10**10
 MAX_WORKBOOK_BYTES = 2 * 10**8
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # What spreadsheets write. Others need --encoding.
 SEPARATORS = "\t;|,"  # Of equally good ones the first wins, as a comma may be a decimal mark.
 
 
 def read_text(path: Path, reading: Reading) -> Sheet:
     _check_size(path, MAX_TEXT_BYTES)
-    content = path.read_bytes()
-    count, encoding = max(content.count(b"\n"), content.count(b"\r")), reading.encoding
-    if not encoding:
-        match = charset_normalizer.from_bytes(
-            content, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False
-        ).best()
-        encoding = match.encoding if match else "utf_8"
-        del match
-    del content
+    with path.open("rb") as raw:
+        # UTF-8, or what a byte-order mark says. Code pages cannot be told apart, so none is guessed.
+        encoding = reading.encoding or json.detect_encoding(raw.read(4))
     try:
         with path.open(encoding=encoding, newline="") as file:
-            separator = _separator(file, path)
-            lines = _lines(file, separator, path)
-            sheet = find_table(
-                lines,
+            count, separator = sum(1 for _ in file), _separator(file, path)
+            return find_table(
+                _lines(file, separator, path),
                 origin=str(path),
                 unit="line",
                 count=count,
                 header=reading.header,
                 separator=separator,
             )
-    except UnicodeError as error:
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 12) : error.end + 12].decode(encoding, "replace")
         raise InputError(
-            f"{path} is not {encoding} text ({error}); save it as UTF-8, or give --encoding"
+            f"{path} is not {encoding} text, near {near!r}; save it as CSV UTF-8, or give its "
+            "code page: Excel in western Europe and the Americas writes --encoding cp1252"
         ) from error
-    if encoding == "cp1252" and not reading.encoding:
-        sheet.notes.append(f"{path} is read as Windows-1252; for another, give --encoding.")
-    return sheet
 
 
 def read_workbook(path: Path, reading: Reading) -> Sheet:
@@ -167,7 +158,9 @@ def _as_text(cell: object) -> str:
         minutes, seconds = divmod(round(cell.total_seconds()), 60)
         return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     # A workbook keeps 17 digits, of which the last two are the noise of its arithmetic.
-    return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+    text = f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+    # With a fourth decimal, a real 1.234 cannot be taken for a thousand.
+    return text + "0" * (isinstance(cell, float) and text[-4:-3] == "." and "e" not in text)
 
 
 def _check_size(path: Path, limit: int) -> None:

@@ -81,7 +81,7 @@ def rounding(values: np.ndarray) -> tuple[float, float]:
 def _bare(text: pd.Series) -> pd.Series:
     """Without a unit, and with a plain minus for an accountant's brackets or a late sign."""
     text = text.str.replace(f"[{SPACES}]*(?:{UNIT})[{SPACES}]*", "", regex=True)
-    text = text.str.replace("[−\u2013]", "-", regex=True)
+    text = text.str.replace("[−\u2010-\u2014]", "-", regex=True)
     return text.str.replace(r"^\(([^()]+)\)$|^([\d.,]+)-$", r"-\1\2", regex=True)
 
 

@@ -31,15 +31,14 @@ class Parsed:
         """The convention that this column proves its file to follow."""
         return next(iter(self.readings)) if len(self.readings) == 1 else None
 
-    def choose(self, text: pd.Series, conventions: list[str]) -> Cells:
-        """The one reading, or that of the first of these conventions that it has."""
+    def choose(self, text: pd.Series, proven: set[str]) -> Cells:
+        """The one reading, or that by the one convention that the file is proven to follow."""
         first, *others = self.readings.values()
         differences = [np.flatnonzero(first != other) for other in others]
         if not (differing := [positions[0] for positions in differences if len(positions)]):
             return first
-        for convention in conventions:
-            if convention in self.readings:
-                return self.readings[convention]
+        if len(proven) == 1 and proven <= self.readings.keys():
+            return self.readings[min(proven)]
         option = "--" + self.option.replace("_", "-")
         ways = " or ".join(f"{option} {convention}" for convention in self.readings)
         raise cell_error(text, differing[0], f"can be read in two ways; give {ways}")
@@ -56,7 +55,9 @@ def fitting(
     if whole := [convention for convention, fit in fits.items() if fit.all()]:
         return whole
     some = np.any([*fits.values()], axis=0)
-    if not (forced or some.all()) and (some.mean() < MOSTLY or text[some].nunique() <= FEW_VALUES):
+    # Tickets and parts have numbers with and without letters. Measurements have marks in them.
+    least = 0.5 if text[some].str.contains("[-.,/:]").any() else MOSTLY
+    if not (forced or some.all()) and (some.mean() < least or text[some].nunique() <= FEW_VALUES):
         return []
     raise cell_error(
         text,

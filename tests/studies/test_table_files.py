@@ -44,7 +44,6 @@ WAYS = {
     "spaces after commas": lambda t: csv(t).replace(",", ", "),
     "mark and Windows line ends": lambda t: csv(t, lineterminator="\r\n").encode("utf-8-sig"),
     "old Mac line ends": lambda t: csv(t, lineterminator="\r"),
-    "Windows-1252": lambda t: csv(t).encode("cp1252"),
     "UTF-16": lambda t: csv(t, sep="\t").encode("utf-16"),
     "decomposed accents": lambda t: csv(t).replace("é", "e\u0301"),
     "title": lambda t: "Customers, by plan\nExported:,2024-01-01\n\n" + csv(t),
@@ -54,6 +53,7 @@ WAYS = {
     "empty columns": lambda t: "".join(f",{line},,\n" for line in csv(t).splitlines()),
     "header again": lambda t: in_the_middle(t, csv(t[:0])),
     "total and remark": lambda t: csv(t) + "Total,,,,99.5,12,,,,\n\nFigures are provisional\n",
+    "whole numbers with a point": lambda t: csv(t.astype({"customer_id": float})),
     "NA": lambda t: csv(t, na_rep="NA"),
     "capital booleans": lambda t: csv(t).replace("True", "TRUE").replace("False", "FALSE"),
     "grouped digits": lambda t: csv(t.assign(income=t.income.map("${:,.2f}".format, "ignore"))),
@@ -70,6 +70,12 @@ WAYS = {
 @pytest.mark.parametrize("way", WAYS)
 def test_text_file_saved_another_way_is_the_same(customers, clean, tmp_path, way):
     assert essence(read(tmp_path / "T.CSV", WAYS[way](customers))) == clean
+
+
+def test_code_page_is_asked_for_and_never_guessed(customers, clean, tmp_path):
+    with pytest.raises(InputError, match=r"t\.csv is not utf-8 text, near .*--encoding cp1252"):
+        read(tmp_path / "t.csv", csv(customers).encode("cp1252"))
+    assert essence(read(tmp_path / "t.csv", encoding="cp1252")) == clean
 
 
 def test_parquet_workbook_and_frame_are_the_same(customers, clean, tmp_path):
@@ -110,6 +116,7 @@ def test_ambiguity_names_its_line_and_option(tmp_path, cells, separator, option,
         (["1.234", "5.678"], "number", [1.234, 5.678]),
         (["1.234,5", "(2,5)", "−1 000"], "number", [-1000, -2.5, 1234.5]),
         (["12.5%", "7 %"], "number", [0.07, 0.125]),
+        (["−0.96", "1.3"], "number", [-0.96, 1.3]),
         (["1e-3", "+2", ".5"], "number", [0.001, 0.5, 2]),
         (["1970-01-01 02:00+01:00", "1970-01-01T00:00:01Z"], "date", [1e6, 3600e6]),
         (["12:30 AM", "1:00:01 pm"], "time", [1800e6, 46801e6]),
@@ -126,6 +133,20 @@ def test_spellings_have_their_values(tmp_path, cells, kind, values):
         kind,
         values,
     )
+
+
+@pytest.mark.parametrize(
+    ("beside", "cells", "lowest"),
+    [("0,5", ["1.234", "5.678"], 1234), ("0.5", ["1,234", "5,678"], 1234)],
+)
+def test_other_columns_settle_a_decimal_mark(tmp_path, beside, cells, lowest):
+    rows = "".join(f"{index}{beside};{cells[index % 2]}\n" for index in range(1, 40))
+    assert read(tmp_path / "t.csv", "a;x\n" + rows).train[:, 1].min() == lowest
+
+
+def test_lists_of_answers_are_not_decimals(tmp_path):
+    rows = "".join(f'{index}.5,"{1 + index % 2},3"\n' for index in range(40))
+    assert read(tmp_path / "t.csv", "a,x\n" + rows).form.columns[1].categories == ("1,3", "2,3")
 
 
 def test_file_without_a_header_loses_no_row(tmp_path):
@@ -152,6 +173,10 @@ NUMBERS = [f"{index}.5" for index in range(59)]
         (with_column([*NUMBERS, "1e999"]), "line 61, column 'x': '1e999' is not finite"),
         (with_column([*NUMBERS, "1O.5"]), "line 61, column 'x': '1O.5' is not a number"),
         (with_column([*NUMBERS, "2,5"]), "line 61, column 'x': '2,5' is not a number"),
+        (
+            with_column([*NUMBERS[:40], *["<0.5"] * 20]),
+            "line 42, column 'x': '<0.5' is not a number",
+        ),
         (with_column(["$1", "€2"]), "line 3, column 'x': '€2' is not in $"),
         (with_column(["13/01/2020", "01/14/2020"]), "line 3, column 'x': '01/14/2020' is not a"),
         (with_column(["13/01/50", "14/01/51"]), "'13/01/50' may be in either century"),
