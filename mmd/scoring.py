@@ -14,6 +14,7 @@ from mmd.parzen import best_width, log_density
 SAMPLES = 10_000  # The Parzen score grows with this count, so scores compare only at one count.
 WIDTH_ROWS = 1_000
 ESTIMATE_ROWS = 2_000
+LEAST_VARIANCE = 1e-30  # A few rows of a few categories may all be the same.
 LEAST_PART = 1e-3  # A part of zero would give all poor models the same fidelity.
 
 
@@ -85,4 +86,4 @@ def likeness(samples: Tensor, real: Tensor) -> dict[str, float]:
 
 
 def _total_variance(points: Tensor) -> Tensor:
-    return (points - points.mean(0)).square_().mean(0).sum()
+    return (points - points.mean(0)).square_().mean(0).sum().clamp_min(LEAST_VARIANCE)

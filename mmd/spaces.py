@@ -22,6 +22,8 @@ WEIGHT_DECAY = 0.05
 STEPS_PER_ITERATION = 4
 MAX_EPOCHS = 200  # Later epochs only memorise.
 MIN_STEPS_AT_LIMIT = 2_000
+FEW_IMAGES = 1_000  # So many steps would teach the decoder these by heart, as would short codes.
+MIN_STEPS_ON_FEW = 300
 
 
 class DataSpace:
@@ -75,7 +77,9 @@ class CodeSpace(DataSpace):
         )
 
     def steps_for(self, iterations: int) -> int:
-        limit = max(MIN_STEPS_AT_LIMIT, MAX_EPOCHS * len(self.data.points) // BATCH_SIZE)
+        rows = len(self.data.points)
+        least = MIN_STEPS_ON_FEW if rows < FEW_IMAGES else MIN_STEPS_AT_LIMIT
+        limit = max(least, MAX_EPOCHS * rows // BATCH_SIZE)
         return min(STEPS_PER_ITERATION * iterations, limit)
 
     def learn(self, iterations: int, seconds: float) -> Iterator[None]:

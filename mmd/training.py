@@ -24,6 +24,7 @@ CURVE_GROWTH = 1.1  # Curve points are this far apart in ratio, so a million ite
 CURVE_GAP = 50
 PROBE_STEPS = 20
 PROBE_SECONDS = 1.0
+TABLE_DECAY = 700  # Over the rows. Without it, a long run learns a short table by heart.
 LONG_RUN = 200_000  # Iterations that earn back the time to compile a step.
 
 
@@ -40,6 +41,7 @@ class Matcher(Learner):
             learning_rate=recipe.learning_rate,
             optimiser=recipe.optimiser,
             schedule=recipe.schedule,
+            weight_decay=TABLE_DECAY / len(data.points) if recipe.space == "table" else 0.0,
         )
         self._parts = self._divide() if recipe.batches == "fixed" else None
         self._part = torch.zeros(1, dtype=torch.long, device=data.device)

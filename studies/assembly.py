@@ -136,11 +136,8 @@ def _assemble(
             rows["train"], splits["train"] = rows["train"][kept], splits["train"][kept]
     elif form.kind == "array":
         coding = Rescaling.fit(train, whole=np.dtype(form.dtype).kind != "f")
-    for name, own in splits.items():
-        if all(np.array_equal(row, own[0], equal_nan=True) for row in own):
-            raise InputError(
-                f"all {len(own)} {name} {form.unit} of {origin} are the same; give more"
-            )
+    if all(np.array_equal(row, splits["train"][0], equal_nan=True) for row in splits["train"]):
+        raise InputError(f"all training {form.unit} of {origin} are the same; give varied data")
 
     digest = hashlib.sha256(repr([(one.name, one.categories) for one in form.columns]).encode())
     for own in (*splits.values(), *([] if labels is None else [labels[rows["train"]]])):

@@ -9,6 +9,7 @@ from typing import Any
 from optuna.distributions import FloatDistribution, IntDistribution
 
 from mmd import RECIPES, Recipe
+from mmd.spaces import FEW_IMAGES
 from studies.errors import InputError, suggestion, user_input
 
 Parameters = Mapping[str, float | int | str]
@@ -21,8 +22,8 @@ UNUSED = {
     "code": ("spread",),
     "table": (*OF_CODES, "latent_size"),
 }
-MOST_CLUSTERS = 1_024
-FEW_IMAGES = 1_000  # Short codes would only number so few, and the decoder would copy them.
+MOST_CLUSTERS = 4_096
+CLUSTER_COORDINATES = 2**17  # Of all clusters together. At this, a model has 17 MB.
 
 
 def _widths(recipe: str, low: int, high: int) -> Space:
@@ -73,13 +74,13 @@ CODE_STARTS: dict[str, Parameters] = {
 }
 
 
-def search_space(recipe: str, objective: str, rows: int = FEW_IMAGES) -> Space:
-    """For so many training rows."""
+def search_space(recipe: str, objective: str, rows: int = FEW_IMAGES, dimensions: int = 1) -> Space:
+    """For so many training points of so many dimensions."""
     space = dict(SEARCH_SPACES[recipe])
     if recipe == "code":
         space |= (SHARP_CODES if objective != "kde" else {}) | (LONG_CODES if _few(rows) else {})
     if recipe == "table":
-        most = max(2, min(MOST_CLUSTERS, rows // 10))
+        most = max(2, min(_affordable(dimensions), rows // 10))
         space["clusters"] = IntDistribution(max(1, most // 50), most, log=True)
     return space
 
@@ -129,8 +130,8 @@ def starting_point(
     """What `train` trains, and a study tries first, on so many points of so many dimensions."""
     if recipe.space == "table":
         # A cluster of few rows in many dimensions would keep its samples near those rows.
-        clusters = max(1, min(MOST_CLUSTERS, rows // min(max(20, 3 * dimensions), 300)))
-        return replace(recipe, clusters=clusters)
+        clusters = min(recipe.clusters, rows // min(max(20, 3 * dimensions), 300))
+        return replace(recipe, clusters=max(1, min(clusters, _affordable(dimensions))))
     if recipe.space == "code":
         long: Parameters = {"latent_size": 24} if _few(rows) else {}
         return with_parameters(recipe, {**CODE_STARTS[objective], **long})
@@ -184,6 +185,10 @@ def _number(text: str, kind: type) -> float:
     if kind is int and not (math.isfinite(number) and number == int(number)):
         raise ValueError(text)
     return int(number) if kind is int else number
+
+
+def _affordable(dimensions: int) -> int:
+    return min(MOST_CLUSTERS, CLUSTER_COORDINATES // dimensions)
 
 
 def _few(rows: int) -> bool:

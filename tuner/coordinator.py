@@ -18,7 +18,7 @@ from mmd.descent import DivergedError
 from studies.budgets import REDUCTION, Costs
 from studies.forms import Form
 from studies.objectives import OBJECTIVES, Values, describe
-from studies.search_spaces import FEW_IMAGES, search_space, with_bounds, with_parameters
+from studies.search_spaces import search_space, with_bounds, with_parameters
 from studies.settings import Settings
 from tuner.best_model import read_origin, store_model
 from tuner.checkpoints import Checkpoints
@@ -75,8 +75,8 @@ class Coordinator:
         tuning, measures = settings.command == "tune", OBJECTIVES[settings.objective]
         self._recipe = with_parameters(RECIPES[settings.recipe], settings.parameters)
         # A run that stored no bounds has the ranges for plentiful data.
-        rows = len(data.points) if settings.search else FEW_IMAGES
-        usual = search_space(settings.recipe, settings.objective, rows)
+        size = data.points.shape if settings.search else ()
+        usual = search_space(settings.recipe, settings.objective, *size)
         self.space = with_bounds(usual, self._recipe, settings.search) if tuning else {}
         self.study = optuna.create_study(
             storage=storage,

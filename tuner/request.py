@@ -191,7 +191,7 @@ def resolve(
     recipe = spaces.with_parameters(recipe, spaces.parse_assignments(recipe, request.assignments))
     if request.command == "tune" and (bounds or not same):
         space = spaces.with_bounds(
-            spaces.search_space(recipe.name, objective, rows), recipe, bounds
+            spaces.search_space(recipe.name, objective, rows, dimensions), recipe, bounds
         )
         recipe = spaces.with_parameters(recipe, spaces.inside(space, spaces.parameters_of(recipe)))
         bounds = spaces.bounds_of(space)

@@ -29,5 +29,5 @@ def write_study_file(request: Request) -> None:
     top = {"source": where.source} if where.source in PRESETS else {}
     top |= {"data": relative(where.data)} if where.data else {}
     held_out = {key: relative(getattr(where.reading, key)) for key in HELD_OUT}
-    space = search_spaces.search_space(recipe.name, settings.objective, len(data.points))
+    space = search_spaces.search_space(recipe.name, settings.objective, *data.points.shape)
     write(path, template(top, replace(where.reading, **held_out), dataset, recipe, space))  # type: ignore[arg-type]

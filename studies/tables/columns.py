@@ -46,6 +46,8 @@ def read_columns(
         conventions[option] = {one.evidence for one in parsed if one.evidence}
     # A repeated row must not make a name look like a category.
     firsts = ~_repeated(frame)
+    if len(sources) == 1 or firsts.sum() <= FEW_VALUES:  # Then rows repeat by nature.
+        firsts[:] = True
     columns, cells = [], np.empty(frame.shape)
     for index, source in enumerate(sources.values()):
         column, cells[:, index] = source.read(conventions, sheet.separator, firsts)
@@ -65,7 +67,7 @@ class _Source:
         if textual or (kind == "date" and self.series.dtype.kind in "iu"):
             self.text = self.series.astype(TEXT).fillna("")
             self.filled = ~self.text.str.strip().str.lower().isin(NO_VALUE).to_numpy(bool)
-            if self.filled.any() and (kind or not typed or self.text.nunique() > FEW_VALUES):
+            if self.filled.any():
                 self.parsed = self._parse(self.text[self.filled].str.strip(), reading)
 
     def read(
@@ -110,8 +112,10 @@ class _Source:
             return parse_dates(text, order, forced=kind == "date")
         if kind:
             return None
+        # Where there are types, a few numbers that are stored as text are meant as categories.
+        coded = self.typed and text.nunique() <= FEW_VALUES
         return (
-            parse_numbers(text, reading.decimal, forced=False)
+            (None if coded else parse_numbers(text, reading.decimal, forced=False))
             or parse_dates(text, order, forced=False)
             or parse_times(text, forced=False)
         )

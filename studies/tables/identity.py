@@ -8,7 +8,7 @@ import pandas as pd
 from studies.tables.spellings import Cells
 
 FEW = 12  # A key with no more values than this, such as region_id, is a category.
-KEY = re.compile(r"\b(id|uuid|guid|key|index|rownames|serial|mrn)$|^id\b|^unnamed 0$")
+KEY = re.compile(r"\b(id|uuid|guid|key|rownames|serial|mrn)$|^id\b|^unnamed 0$")
 NUMBERED = re.compile(
     r"\b(account|acct|card|case|customer|employee|invoice|member|order|patient|policy|record|row"
     r"|ticket|user) ?(id|no|nr|num|number|ref|code)$"
@@ -18,8 +18,12 @@ PERSONAL = re.compile(
     r"|(first|last|full|given|family|middle|maiden|user|customer|patient|employee|client) ?name)"
     r"( (address|no|number))?$"
 )
+PEOPLE = ("name", "person", "patient", "customer", "client", "employee", "user", "author", "owner")
 CODED = re.compile(r"\b(zip|zipcode|postcode|plz|code)$")
-MEASURED = re.compile(r"time|date|epoch|year|age|amount|price|revenue|income|value|total|pop|gdp")
+MEASURED = re.compile(
+    r"time|date|epoch|year|amount|price|revenue|income|value|total|population"
+    r"|\b(t|age|day|week|month|step|rank|pop|gdp)\b"
+)
 CONTACT = r"^[^@\s]+@[^@\s]+\.\w+$|^[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-|^https?://"
 LONG_NUMBER = 10**8
 SENTENCE_WORDS = 5
@@ -53,7 +57,7 @@ def private_kind(name: object, text: pd.Series) -> str | None:
         return None
     if values.iloc[:1_000].str.contains(CONTACT).mean() > 0.5:
         return "identifier"
-    if len(counts) > FEW and (KEY.search(words) or NUMBERED.search(words) or words == "name"):
+    if len(counts) > FEW and (KEY.search(words) or NUMBERED.search(words) or words in PEOPLE):
         return "identifier"
     if PERSONAL.search(words) and len(counts) > 4:  # "phone" may say yes or no.
         return "identifier"
@@ -63,7 +67,7 @@ def private_kind(name: object, text: pd.Series) -> str | None:
         return "text"
     if len(counts) > 4 * FEW and np.median(lengths) > SENTENCE_WORDS:
         return "text"
-    rare = len(counts) > FEW and (single.sum() > 0.25 * len(text) or len(counts) > 0.4 * len(text))
+    rare = len(counts) > FEW and (single.sum() > 0.25 * len(text) or len(counts) > len(text) / 2)
     if rare or (len(counts) > 2 and single.all()):
         return "identifier"
     return None

@@ -7,6 +7,7 @@ from mmd import RBF, RECIPES, Kernel, MMDLoss, Model, Trainer, TrainingSet, mmd2
 from mmd.codings import Columns, Kind
 from mmd.estimators import cost_gradient
 from mmd.local_noise import LEAST_ROWS, LocalNoise
+from mmd.scorers import Scorer
 
 ANGLES = torch.arange(8) * torch.pi / 4
 RING = 2 * torch.stack([ANGLES.cos(), ANGLES.sin()], 1)
@@ -45,6 +46,15 @@ def test_mmd_net_learns_what_one_cluster_cannot_hold(device):
     before = error()
     trainer.advance(400)
     assert error() < before / 3
+
+
+def test_short_table_is_not_learned_by_heart():
+    train, validation = torch.randn(2, 40, 4).double()
+    data = table_set(train, [Kind()] * 4)
+    recipe = replace(RECIPES["table"], clusters=1, batch_size=64, learning_rate=5e-3)
+    (trainer := Trainer(data, recipe)).advance(1_500)
+    scorer = Scorer.of(data.coding, train, data.points, validation)
+    assert scorer.score(trainer.model.sample(1_000)).closeness < 0.56
 
 
 def test_clusters_keep_the_covariance_and_none_stands_for_a_few_rows():

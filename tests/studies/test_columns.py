@@ -94,6 +94,11 @@ def test_identifiers_and_text_are_told_from_data_and_never_kept(name, values, ki
         assert set(restore(columns, cells)[name]).isdisjoint(frame[name])
 
 
+def test_lone_column_is_not_unique_for_having_its_repeats_dropped():
+    for values in (60 + WIDE % 30, np.array(list("abcde"))[SMALL]):
+        assert load(Given(data=pd.DataFrame({"x": values})), Reading()).form.columns[0].fresh == ""
+
+
 def test_user_overrides_what_was_recognised():
     assert read(WIDE, "id", columns={"ID": "integer"})[1][0].kind == "integer"
     assert read(WIDE, columns={"x": "identifier"})[1][0].kind == "identifier"
