@@ -23,7 +23,7 @@ from studies.tables.sheet import Sheet, most_rows
 from studies.tables.table import find, read_table
 
 NARROW = 128  # Values in a row, up to which an array is modelled as a table.
-MOST_POINT_VALUES = 2**26  # Of a table's training rows, once its categories are spread out.
+MOST_POINT_VALUES = 2**25  # Of a table's training rows, once its categories are spread out.
 MAX_CLASSES = 1_000
 FEWEST_OF_A_CLASS = 8  # Rows. The model of a smaller class would be those rows.
 UNASKED_CLASS = 25  # Images' classes are used unasked where each has this many.

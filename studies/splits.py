@@ -12,7 +12,7 @@ from studies.errors import InputError
 SPLITS = ("train", "validation", "test")
 MIN_ROWS = 5  # In each split: the neighbour metrics look at a row's third neighbour.
 FEWEST_ROWS = 20
-MOST_ROWS = 500_000  # Of more, a random part is read.
+MOST_ROWS = 250_000  # Of more, a random part is read.
 HELD_OUT_SHARE = 0.1  # For each of validation and test.
 MOST_HELD_OUT = 5_000
 CHANCE = 0.1  # The times that independent columns would give a row, for its repeats to be natural.

@@ -216,7 +216,7 @@ class _Source:
         fresh: int | str = FRESH_PREFIX
         dtype = self.dtype if self.dtype in ("object", "str", "string") else "text"
         if largest is not None and largest < 10**17:
-            fresh = 10 ** len(str(int(largest)))
+            fresh = 10 ** len(str(2 * int(largest)))  # Rows that were not read may go higher.
             floating = self.typed and self.series.dtype.kind == "f"
             dtype = "float64" if floating else "int64" if present.all() else "Int64"
         elif self.text is not None:

@@ -46,7 +46,9 @@ def find_table(
         body = _sampled(body, most / count)
     numbers, columns = _transposed(body, len(names))
     if count > most:
-        notes.append(f"{origin} has about {count:,} rows; a random {len(numbers):,} are used.")
+        notes.append(
+            f"{origin} has about {count - start:,} rows; a random {len(numbers):,} are used."
+        )
     frame = pd.concat(
         [pd.Series(pd.arrays.ArrowStringArray(c)).str.strip() for c in columns], axis=1
     )

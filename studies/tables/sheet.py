@@ -8,7 +8,7 @@ from studies.errors import InputError
 from studies.splits import MOST_ROWS
 
 MAX_COLUMNS = 1_000
-MOST_CELLS = 12_500_000  # A longer table is subsampled.
+MOST_CELLS = 5_000_000  # A longer table is subsampled.
 
 
 @dataclass(frozen=True, kw_only=True)
