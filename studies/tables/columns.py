@@ -274,7 +274,7 @@ def _repeated(frame: pd.DataFrame) -> np.ndarray:
     groups, suspects = np.zeros(len(frame), np.int64), np.arange(len(frame))
     for name in frame:
         try:
-            codes = pd.factorize(frame[name].array.take(suspects))[0] + 1
+            codes = pd.factorize(frame[name].iloc[suspects])[0] + 1
         except TypeError:  # Lists, which are refused when their column is read.
             continue
         groups = pd.factorize(groups * (len(frame) + 1) + codes)[0]

@@ -11,7 +11,7 @@ SPACES = " \u00a0\u202f\u2009"
 GROUPING = SPACES + "'\u2019"
 UNIT = r"[$€£¥₹%]|USD|EUR|GBP|CHF"
 PLAIN = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-INFINITE = r"(?i)[-+−]?(?:inf|infinity|∞)"
+INFINITE = r"[-+−]?(?i:inf|infinity|∞)"
 CODE = r"0\d+|\d{16,}"  # As a number, it would lose its zeros or its last digits.
 EXACT = 2**49  # Below this, a float64 still shows whether it is whole.
 
