@@ -17,7 +17,9 @@ from mmd.distances import thin
 MISMATCH = 1.5  # The distance between two categories. A number has a spread of about 1.
 HOT = MISMATCH / 2**0.5
 FARTHEST = 4.0  # Standard deviations, past which a value is no further out but for its rank.
-KNOT_ROWS = 4_096
+PROBED_ROWS = 4_096
+EVEN_KNOTS = 2_048
+TAIL_KNOTS = 32  # At each end, where one stretch would give an outlier many rows' weight.
 BALANCING_ROUNDS = 25
 # A pile is a value, among this many, with this share of the rows and this many times the next's.
 PILED_VALUES, PILE_SHARE, PILE_RATIO = 8, 0.15, 3
@@ -62,11 +64,11 @@ class Ordered(Margin):
             self.register_buffer(name, torch.zeros(knots, dtype=torch.float64))
 
     @classmethod
-    def fit(cls, cells: Tensor, scale: float = 1.0, step: float = 0.0, rows: int = 0) -> "Ordered":
-        """`rows` of the sorted cells give the knots."""
-        ordered = cells.sort().values
-        kept = torch.cat([thin(ordered, rows or KNOT_ROWS)[:-1], ordered[-1:]])
-        values, counts = kept.expand(max(2, len(kept))).unique_consecutive(return_counts=True)
+    def fit(
+        cls, cells: Tensor, scale: float = 1.0, step: float = 0.0, thinned: bool = False
+    ) -> "Ordered":
+        """`thinned` allows knots at only some of very many values."""
+        values, counts = cells.expand(max(2, len(cells))).unique(return_counts=True)
         upper = counts.cumsum(0).double() / counts.sum()
         lower = upper - counts / counts.sum().double()
         middle = (lower + upper) / 2
@@ -79,6 +81,10 @@ class Ordered(Margin):
             positions = (torch.special.ndtri(middle) + standard.clamp(-FARTHEST, FARTHEST)) / 2
         repeats = counts > 1
         used = torch.stack([repeats, ~repeats, repeats], 1)
+        if thinned and len(values) > EVEN_KNOTS:
+            kept = (upper * EVEN_KNOTS).floor() > (lower * EVEN_KNOTS).floor()
+            kept[:TAIL_KNOTS] = kept[-TAIL_KNOTS:] = True
+            used &= kept[:, None]
         margin = cls(int(used.sum()), scale, step)
         margin.values.copy_(values.repeat_interleave(used.sum(1)))
         margin.ranks.copy_(torch.stack([lower, middle, upper], 1)[used])
@@ -119,7 +125,7 @@ class Flagged(Margin):
     def fit(cls, cells: Tensor, value: float | None, scale: float, step: float) -> "Flagged":
         apart = cells.isnan() if value is None else cells == value
         rest = fit_numbers(cells.nan_to_num() if apart.all() else cells[~apart], scale, step, value)
-        flag = Ordered.fit(apart.double(), step=1.0, rows=len(cells))
+        flag = Ordered.fit(apart.double(), step=1.0)
         margin = cls(value, flag.layout["knots"], describe_margin(rest))
         margin.rest, margin.flag = rest, flag
         return margin
@@ -204,7 +210,7 @@ class Seriated(Margin):
             keys = means @ axis * axis[axis.abs().argmax()].sign()
         # Those that no training row has come last, beyond the reach of the line.
         places = keys.masked_fill(counts == 0, math.inf).argsort(stable=True).argsort()
-        line = Ordered.fit(places[codes].double(), step=1.0, rows=len(cells))
+        line = Ordered.fit(places[codes].double(), step=1.0)
         margin = cls(categories, line.layout["knots"])
         margin.line, margin.places = line, places
         return margin
@@ -223,12 +229,12 @@ def fit_numbers(cells: Tensor, scale: float, step: float, pile: float | None = N
     """`pile` is one that has been set apart already."""
     if cells.isnan().any():
         return Flagged.fit(cells, None, scale, step)
-    values, counts = thin(cells, KNOT_ROWS).unique(return_counts=True)
+    values, counts = thin(cells, PROBED_ROWS).unique(return_counts=True)
     if pile is None and len(values) > PILED_VALUES:
         (first, second), (index, _) = counts.topk(2)
         if first > PILE_SHARE * counts.sum() and first > PILE_RATIO * second:
             return Flagged.fit(cells, values[index].item(), scale, step)
-    return Ordered.fit(cells, scale, step)
+    return Ordered.fit(cells, scale, step, thinned=True)
 
 
 def describe_margin(margin: Margin) -> list[Any]:

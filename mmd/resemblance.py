@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from sklearn.ensemble import HistGradientBoostingClassifier
 from torch import Tensor
 
 from mmd.distances import thin
@@ -61,8 +62,6 @@ def classifier_auc(samples: Tensor, train: Tensor, held_out: Tensor) -> float:
 
     The area under the ROC curve: 0.5 is chance. It is scored on other samples than it learned on.
     """
-    from sklearn.ensemble import HistGradientBoostingClassifier  # Slow to import.
-
     columns = thin(torch.arange(train.shape[1]), CLASSIFIER_COLUMNS)
     count = min(CLASSIFIER_ROWS, len(train), len(samples) // 2)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from studies.tables.sheet import cell_error
-from studies.tables.spellings import Cells, Parsed, fitting, probe
+from studies.tables.spellings import FEW_VALUES, Cells, Parsed, fitting, probe
 
 SECOND = 10**6
 DAY = 86_400 * SECOND
@@ -25,6 +25,7 @@ CLOCK = (
 MOMENT = rf"^(?P<date>.*?)(?:(?:^|,? +|t){CLOCK})?$"
 WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +|(?<=\d)(st|nd|rd|th)\b")
 FOREIGN = r"\d{1,2}\.?[- ](?:de )?[^\d\s]{3,10}[- ](?:de )?(?:19|20)\d\d"
+MONTH_ALONE = r"^\w+\W\w+$"
 UNSURE_YEARS = range(30, 69)  # Spreadsheets put these in the 1900s, and C's strptime in the 2000s.
 EPOCH = datetime.date(1970, 1, 1).toordinal()
 
@@ -39,6 +40,8 @@ def parse_dates(text: pd.Series, order: str, forced: bool) -> Parsed | None:
         forced = some.str.contains(f"^{FOREIGN}$").mean() > 0.9
         if readable.mean() < 0.5 and not forced:
             return None
+        if some.str.contains(MONTH_ALONE).all() and text.nunique() <= FEW_VALUES:
+            return None  # A few labels, such as Mar-2018, which are better kept as they are.
     parts = _parts(text)
     days, clock = _days(parts["date"], orders), _clock(parts)
     fits = {one: ~np.isnan(values) & (clock < DAY) for one, values in days.items()}

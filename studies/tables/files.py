@@ -29,7 +29,7 @@ SEPARATORS = "\t;|,"  # Of equally good ones the first wins, as a comma may be a
 def read_text(path: Path, reading: Reading) -> Sheet:
     _check_size(path, MAX_TEXT_BYTES)
     with path.open("rb") as raw:
-        # UTF-8, or what a byte-order mark says. Code pages cannot be told apart, so none is guessed.
+        # UTF-8, or what a byte-order mark says. Code pages look alike, so none is guessed.
         encoding = reading.encoding or json.detect_encoding(raw.read(4))
     try:
         with path.open(encoding=encoding, newline="") as file:

@@ -54,6 +54,15 @@ def test_any_numbers_have_finite_points_and_stay_in_range(values):
     assert all(min(known) <= value <= max(known) for value in made[~made.isnan()].tolist())
 
 
+def test_outlier_keeps_its_weight_in_a_long_column():
+    cells = torch.rand(50_000, 1).double()
+    cells[0] = 1_000
+    coding = Columns.fit(cells, [Kind()])
+    points = torch.linspace(0, 1, 500_000)[:, None]
+    coding.calibrate(points)
+    assert coding(points).mean() == pytest.approx(cells.mean(), abs=0.005)
+
+
 def test_many_categories_are_ordered_by_what_goes_with_them():
     region = torch.randint(3, (3_000,))
     town = region + 3 * torch.randint(30, (3_000,))

@@ -1,0 +1,94 @@
+"""The score of a table's samples, with the measures that are usual for tables."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from mmd import resemblance
+from mmd.codings import Coding, Columns
+from mmd.distances import thin
+from mmd.grid import Grid
+from mmd.margins import OneHot, Seriated
+from mmd.neighbours import copy_rate, exact_distances
+from mmd.scorers import Scorer
+from mmd.scoring import ESTIMATE_ROWS, Score, likeness
+
+WIDTH_ROWS = 400
+CLOSENESS_ROWS = 2_000
+CLOSENESS_LIMIT = 0.51  # Fresh rows have 0.5, give or take the rest.
+# In so few columns every point is near some row, and all that fits the modes comes out near 0.55.
+FEW_COLUMNS, LOOSE_LIMIT = 3, 0.6
+
+
+class TableScorer(Scorer):
+    """A window on the columns' grid."""
+
+    def __init__(self, coding: Coding, train: Tensor, points: Tensor, validation: Tensor) -> None:
+        super().__init__(coding, train, points, validation)
+        assert isinstance(coding, Columns)
+        self._grid = Grid(points, coding.sizes)
+        # An identifier or a constant would count as a column that is matched perfectly.
+        self._varied = [index for index, shares in enumerate(self._grid.shares) if len(shares) > 1]
+        self._categorical = [isinstance(coding.margins[i], OneHot | Seriated) for i in self._varied]
+        self._width_rows = self._grid.levels(thin(self._validation_points, WIDTH_ROWS))
+        self._validation_distances = self._fresh_distances(self._validation_points)
+
+    @torch.no_grad()
+    def score(self, samples: Tensor, held_out: Tensor | None = None) -> Score:
+        real = self._validation if held_out is None else held_out
+        samples, real = samples.to(self._points.device), real.to(self._points.device)
+        made, true = self._encode(samples), self._encode(real)
+        made_levels, true_levels = self._grid.levels(made), self._grid.levels(true)
+        sigma = self._grid.best_width(self._width_rows, made_levels)
+        logs = self._grid.log_probability(true_levels, made_levels, sigma)
+        distances = self._to_training(made[:CLOSENESS_ROWS])
+        usual = self._validation_distances if held_out is None else self._fresh_distances(true)
+        return Score(
+            log_likelihood=logs.mean().item(),
+            standard_error=logs.std(correction=0).item() / math.sqrt(len(logs)),
+            sigma=sigma,
+            **likeness(made, true),
+            copy_rate=copy_rate(made, self._points),
+            column_shapes=resemblance.column_shapes(
+                samples[:, self._varied], real[:, self._varied], self._categorical
+            ),
+            pair_trends=resemblance.pair_trends(self._bins(made_levels), self._bins(true_levels)),
+            classifier_auc=resemblance.classifier_auc(samples.cpu(), self._train.cpu(), real),
+            closeness=resemblance.share_below(distances, usual),
+            sample_distance=distances.median().item(),
+            held_out_distance=usual.median().item(),
+        )
+
+    @torch.no_grad()
+    def log_likelihood(self, samples: Tensor) -> float:
+        made = self._grid.levels(self._encode(samples))
+        rows = self._grid.levels(thin(self._validation_points, ESTIMATE_ROWS))
+        width = self._grid.best_width(self._width_rows, made)
+        return self._grid.log_probability(rows, made, width).mean().item()
+
+    def copies(self, result: Score) -> bool:
+        assert result.closeness is not None
+        limit = CLOSENESS_LIMIT if len(self._varied) > FEW_COLUMNS else LOOSE_LIMIT
+        return result.closeness > limit or super().copies(result)
+
+    def _bins(self, levels: list[Tensor]) -> list[Tensor]:
+        return [
+            levels[i] if nominal else resemblance.deciles(self._grid.shares[i])[levels[i]]
+            for i, nominal in zip(self._varied, self._categorical, strict=True)
+        ]
+
+    def _fresh_distances(self, held_out: Tensor) -> Tensor:
+        """How near real rows come to the training rows.
+
+        A few held-out rows say that only roughly. Where rows do not repeat by nature, each training
+        row's distance to the others says the same.
+        """
+        distances = self._to_training(thin(held_out, CLOSENESS_ROWS))
+        if len(self._points) > 10 * CLOSENESS_ROWS or not distances.all():
+            return distances
+        distinct = self._points.unique(dim=0)
+        return torch.cat([distances, exact_distances(thin(distinct, CLOSENESS_ROWS), distinct, 2)])
+
+    def _to_training(self, points: Tensor) -> Tensor:
+        return exact_distances(points, self._points, 1)
