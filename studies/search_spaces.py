@@ -130,7 +130,7 @@ def starting_point(
     """What `train` trains, and a study tries first, on so many points of so many dimensions."""
     if recipe.space == "table":
         # A cluster of few rows in many dimensions would keep its samples near those rows.
-        clusters = min(recipe.clusters, rows // min(max(20, 3 * dimensions), 300))
+        clusters = min(recipe.clusters, rows // min(max(20, 3 * dimensions), 150))
         return replace(recipe, clusters=max(1, min(clusters, _affordable(dimensions))))
     if recipe.space == "code":
         long: Parameters = {"latent_size": 24} if _few(rows) else {}

@@ -60,7 +60,7 @@ def test_outlier_keeps_its_weight_in_a_long_column():
     coding = Columns.fit(cells, [Kind()])
     points = torch.linspace(0, 1, 500_000)[:, None]
     coding.calibrate(points)
-    assert coding(points).mean() == pytest.approx(cells.mean(), abs=0.005)
+    assert coding(points).mean().item() == pytest.approx(cells.mean().item(), abs=0.005)
 
 
 def test_many_categories_are_ordered_by_what_goes_with_them():
