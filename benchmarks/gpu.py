@@ -28,13 +28,15 @@ def rows(device: str = "cuda") -> Iterator[Row]:
     torch.manual_seed(0)
     images = torch.randn(52_000, 10).matmul(torch.randn(10, 784)).sigmoid()
     data, held_out = mmd.TrainingSet(images[:-2_000], device), images[-2_000:].to(device)
-    for name, recipe in mmd.RECIPES.items():
+    for name in ("paper", "data", "code"):
+        recipe = mmd.RECIPES[name]
         with mock.patch.dict(graphs.CAPTURES, clear=True):
             eager = _Timed(data, recipe).alone(EAGER_STEPS)
         with mock.patch.object(graphs.log, "warning") as fallback:
             graph = _Timed(data, recipe).alone(STEPS)
             together = _together(data, recipe)
             compiled = (long_run := _Timed(data, recipe, compiles=True)).alone(STEPS)
+            distances = _compare(data, recipe, held_out)
         if fallback.called:
             raise AssertionError(f"{name} fell back: {fallback.call_args}")
         yield {
@@ -44,7 +46,7 @@ def rows(device: str = "cuda") -> Iterator[Row]:
             f"{LANES[device]} at once, each": f"{together:.0f}",
             "compiled": f"{compiled:.0f} ({eager / compiled:.0f}×)",
             "seconds to compile": f"{long_run.start_up:.0f}",
-            "held-out MMD²: eager float32, compiled": _compare(data, recipe, held_out),
+            "held-out MMD²: eager float32, compiled": distances,
         }
 
 
@@ -53,7 +55,7 @@ class _Timed:
 
     def __init__(self, data: mmd.TrainingSet, recipe: mmd.Recipe, compiles: bool = False) -> None:
         self._device = data.device
-        self._trainer = trainer = mmd.Trainer(data, replace(recipe, learning_rate=1e-6))
+        trainer = mmd.Trainer(data, replace(recipe, learning_rate=1e-6))
         trainer.matcher.aim(*trainer.space.targets())
         trainer.matcher.compiles = compiles
         started = clock(data.device)

@@ -19,11 +19,7 @@ FULL_RUN = 9  # Times a trial's iterations.
 
 def rows(mnist: Path | None) -> Iterator[Row]:
     short = tasks(mnist)
-    return _rows([*short, replace(short[-1], iterations=USEFUL_ITERATIONS)])
-
-
-def _rows(tasks: list[Task]) -> Iterator[Row]:
-    for task in tasks:
+    for task in [*short, replace(short[-1], iterations=USEFUL_ITERATIONS)]:
         stops = [*Budget(iterations=task.iterations).rungs, FULL_RUN * task.iterations]
         jobs = (joblib.delayed(_curve)(task, seed, stops) for seed in range(CONFIGURATIONS))
         *rungs, full = zip(*joblib.Parallel(-1)(jobs), strict=True)

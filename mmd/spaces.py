@@ -60,7 +60,8 @@ class TableSpace(DataSpace):
             noise.load_state_dict(data.shared[key])
         else:
             noise.fit(data.points, data.labels)
-        data.share(key, {name: tensor.clone() for name, tensor in noise.state_dict().items()})
+        state = noise.state_dict().items()
+        data.share(key, {name: tensor.to("cpu", copy=True) for name, tensor in state})
 
 
 class CodeSpace(DataSpace):

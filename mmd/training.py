@@ -17,14 +17,14 @@ from mmd.estimators import cost_gradient, mmd2
 from mmd.model import Model
 from mmd.parts import OURS, Parts
 from mmd.recipes import Recipe
-from mmd.spaces import SPACES
+from mmd.spaces import FEW_IMAGES, SPACES
 from mmd.training_set import Pace, TrainingSet
 
 CURVE_GROWTH = 1.1  # Curve points are this far apart in ratio, so a million iterations leave 100.
 CURVE_GAP = 50
 PROBE_STEPS = 20
 PROBE_SECONDS = 1.0
-TABLE_DECAY = 700  # Over the rows. Without it, a long run learns a short table by heart.
+DECAY = 700  # Of weights, over the rows. Without it, a long run learns a few rows by heart.
 LONG_RUN = 200_000  # Iterations that earn back the time to compile a step.
 
 
@@ -34,6 +34,8 @@ class Matcher(Learner):
     def __init__(self, model: Model, data: TrainingSet, seed: int) -> None:
         self._model, self._recipe = model, model.recipe
         recipe = model.recipe
+        few_codes = recipe.space == "code" and len(data.points) < FEW_IMAGES
+        restrained = few_codes or recipe.space == "table"
         super().__init__(
             model.generator,
             data,
@@ -41,7 +43,7 @@ class Matcher(Learner):
             learning_rate=recipe.learning_rate,
             optimiser=recipe.optimiser,
             schedule=recipe.schedule,
-            weight_decay=TABLE_DECAY / len(data.points) if recipe.space == "table" else 0.0,
+            weight_decay=DECAY / len(data.points) if restrained else 0.0,
         )
         self._parts = self._divide() if recipe.batches == "fixed" else None
         self._part = torch.zeros(1, dtype=torch.long, device=data.device)

@@ -17,15 +17,12 @@ from studies.forms import Cell, Column
 from studies.reading import Reading
 from studies.tables import identity
 from studies.tables.dates import DAY, parse_dates, parse_times
-from studies.tables.numbers import parse_numbers, rounding
+from studies.tables.numbers import EXACT, parse_numbers, rounding
 from studies.tables.sheet import Sheet, cell_error
 from studies.tables.spellings import FEW_VALUES, Cells, Parsed
+from studies.tables.tidying import NO_VALUE, TEXT, all_match, plainly_typed, repeated_rows, tidied
 
 MAX_CATEGORIES = 10_000
-TEXT = "string[pyarrow]"
-BLANKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
-NO_VALUE = (*map(str.lower, BLANKS), "none", "nil", "missing", "nat", "?", ".", "-", "--", "\u2013")
-TRUTH = {"true": True, "false": False}
 COMPACT_DATE = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])$"
 FRESH_PREFIX = "synthetic-"
 
@@ -45,7 +42,7 @@ def read_columns(
         ]
         conventions[option] = {one.evidence for one in parsed if one.evidence}
     # A repeated row must not make a name look like a category.
-    firsts = ~_repeated(frame)
+    firsts = ~repeated_rows(frame)
     if len(sources) == 1 or firsts.sum() <= FEW_VALUES:  # Then rows repeat by nature.
         firsts[:] = True
     columns, cells = [], np.empty(frame.shape)
@@ -60,7 +57,7 @@ class _Source:
 
     def __init__(self, series: pd.Series, typed: bool, kind: str, reading: Reading) -> None:
         self.name, self.kind, self.typed = series.name, kind, typed
-        self.series, self.dtype = _plainly_typed(series) if typed else (series, "text")
+        self.series, self.dtype = plainly_typed(series) if typed else (series, "text")
         self.text: pd.Series | None = None
         self.parsed: Parsed | None = None
         textual = not typed or self.series.dtype == TEXT
@@ -84,12 +81,8 @@ class _Source:
             position = int(np.isinf(values).argmax())
             raise cell_error(series, position, "is not finite; mend or empty that cell")
         present = ~np.isnan(values)
-        if (
-            column.kind in ("integer", "number")
-            and not kind
-            and present.any()
-            and _are_whole(values)
-        ):
+        whole = column.kind == "number" and _are_whole(values, below=EXACT)
+        if (whole or column.kind == "integer") and not kind and present.any():
             if identity.numbers_identify(self.name, values[present & firsts]):
                 return self._private("identifier", present, np.abs(values[present]).max())
             if identity.is_code(self.name) and len(np.unique(values)) <= MAX_CATEGORIES:
@@ -108,7 +101,8 @@ class _Source:
             return parse_numbers(text, reading.decimal, forced=True)
         if kind in ("time", "duration"):
             return parse_times(text, forced=True)
-        if kind == "date" or not (kind or self.typed or not _all_match(text, COMPACT_DATE)):
+        compact = not kind and not self.typed and all_match(text, COMPACT_DATE)
+        if kind == "date" or compact:
             return parse_dates(text, order, forced=kind == "date")
         if kind:
             return None
@@ -140,9 +134,8 @@ class _Source:
             dtype = ("Int64" if gaps else "int64") if integer else "float64"
         column = self._measured(parsed.kind, dtype, values)
         stays_text = self.typed and self.series.dtype == TEXT
-        return replace(
-            column, dtype=self.dtype if stays_text else dtype, about=parsed.remark
-        ), values
+        column = replace(column, dtype=self.dtype if stays_text else dtype, about=parsed.remark)
+        return column, values
 
     def _from_types(self) -> tuple[Column, Cells]:
         series = self.series
@@ -168,9 +161,7 @@ class _Source:
         if kind == "date" and not (finite % DAY).any():
             days = (finite // DAY).astype("datetime64[D]")
             calendar = "month" if (days == days.astype("datetime64[M]")).all() else "day"
-        if kind == "number" and (
-            "int" in dtype.lower() or (dtype == "object" and _are_whole(values))
-        ):
+        if kind == "number" and "int" in dtype.lower():
             kind = "integer"
         return Column(
             name=self.name, kind=kind, dtype=dtype, scale=scale, step=step, calendar=calendar
@@ -182,7 +173,7 @@ class _Source:
         if measured and (series.notna() if self.text is None else self.filled).any():
             raise InputError(f"column {self.name!r} holds {series.dtype}, which is no {kind}")
         if not self.typed:
-            series, dtype = _tidied(series, kind)
+            series, dtype = tidied(series, kind)
         present = series.notna().to_numpy()
         if not kind and not types.is_bool_dtype(series):
             kind = identity.private_kind(self.name, series[present & firsts].astype(TEXT)) or ""
@@ -219,6 +210,8 @@ class _Source:
             fresh = 10 ** len(str(2 * int(largest)))  # Rows that were not read may go higher.
             floating = self.typed and self.series.dtype.kind == "f"
             dtype = "float64" if floating else "int64" if present.all() else "Int64"
+            if self.dtype.lower().endswith(("int64", "int32" if fresh <= 10**9 else "int64")):
+                dtype = self.dtype  # It has room for them.
         elif self.text is not None:
             while self.text.str.startswith(fresh).any():
                 fresh = f"new-{fresh}"
@@ -226,76 +219,13 @@ class _Source:
         return column, np.where(present, 0.0, np.nan)
 
 
-def _plainly_typed(series: pd.Series) -> tuple[pd.Series, str]:
-    """A column of Python objects or Arrow's types as what it holds, and the dtype to give back."""
-    if isinstance(series.dtype, pd.ArrowDtype):
-        plain = series.array.__arrow_array__().to_pandas(integer_object_nulls=True)
-        series = plain.set_axis(series.index).rename(series.name)
-    dtype, content = str(series.dtype), types.infer_dtype(series)
-    if content == "string" or (series.dtype == object and series.isna().all()):
-        return series.astype(TEXT), dtype
-    if (series.dtype != object and series.dtype.kind in "biufmM") or dtype == "category":
-        return series, dtype
-    if content in ("date", "datetime"):
-        zoned = any(getattr(value, "tzinfo", None) for value in series.dropna().iloc[:1])
-        moments = pd.to_datetime(series, utc=True) if zoned else series.astype("datetime64[us]")
-        return moments, "date" if content == "date" else str(moments.dtype)
-    nullable = {"integer": "Int64", "boolean": "boolean"}
-    if content in (*nullable, "floating", "mixed-integer-float", "decimal"):
-        dtype = nullable.get(content, "float64")
-        return series.astype(dtype), dtype
-    odd = series.map(lambda value: not types.is_scalar(value) or isinstance(value, bytes | complex))
-    if odd.any():
-        position = int(odd.to_numpy().argmax())
-        raise cell_error(
-            series, position, "is no single number, date or text; leave the column out"
-        )
-    return series.map(str, na_action="ignore").astype(TEXT), "text"
-
-
-def _tidied(text: pd.Series, kind: str) -> tuple[pd.Series, str]:
-    """A file's words, without its blanks and the quotes that kept them from being formulas."""
-    codes, distinct = pd.factorize(text)
-    words = pd.Series(distinct).str.replace(r"^'([=+@-])", r"\1", regex=True).str.normalize("NFC")
-    words = words.str.replace("\u00a0", " ", regex=False)
-    countries = len(words) > 2 and _all_match(words, "^(?:[A-Z]{2})?$")  # NA is Namibia's code.
-    words = words.mask(words.isin([""] if countries else BLANKS))
-    filled, dtype = words.dropna(), "text"
-    if len(filled) and filled.str.lower().isin(TRUTH).all():
-        words = words.str.lower().map(TRUTH).astype("boolean")
-        dtype = "bool" if len(filled) == len(words) else "boolean"
-    elif kind and len(filled) and _all_match(filled, r"^(?:0|-?[1-9]\d{0,14})$"):
-        words, dtype = words.astype("Int64"), "int64" if len(filled) == len(words) else "Int64"
-    return words.take(codes).set_axis(text.index), dtype
-
-
-def _repeated(frame: pd.DataFrame) -> np.ndarray:
-    """Rows that repeat an earlier one. Most tables show after a few columns that none does."""
-    groups, suspects = np.zeros(len(frame), np.int64), np.arange(len(frame))
-    for name in frame:
-        try:
-            codes = pd.factorize(frame[name].iloc[suspects])[0] + 1
-        except TypeError:  # Lists, which are refused when their column is read.
-            continue
-        groups = pd.factorize(groups * (len(frame) + 1) + codes)[0]
-        shared = np.bincount(groups)[groups] > 1
-        groups, suspects = groups[shared], suspects[shared]
-    repeated = np.zeros(len(frame), bool)
-    repeated[suspects] = pd.Series(groups).duplicated()
-    return repeated
-
-
 def _has_values(series: pd.Series) -> bool:
     return series.dtype.kind in "iufmM"
 
 
-def _are_whole(values: Cells) -> bool:
+def _are_whole(values: Cells, below: float = 2**62) -> bool:
     finite = values[np.isfinite(values)]
-    return bool((finite % 1 == 0).all() and np.abs(finite).max(initial=0) < 2**62)
-
-
-def _all_match(text: pd.Series, pattern: str) -> bool:
-    return bool(text.iloc[:10].str.contains(pattern).all() and text.str.contains(pattern).all())
+    return bool((finite % 1 == 0).all() and np.abs(finite).max(initial=0) < below)
 
 
 def _as_json(value: object) -> Cell:

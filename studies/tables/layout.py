@@ -21,6 +21,7 @@ TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|summe|gesamt|somme|totaal|to
 REMARK = re.compile(
     r"#|\*|\(?\d+ (rows?|records?)\b|(source|notes?|total|exported|generated)\b", re.I
 )
+NAME_STEPS = ({1}, {5}, {10}, {-1})
 
 Line = tuple[int, list[str]]
 
@@ -91,7 +92,10 @@ def _header(head: list[Line], wanted: int, where: str) -> tuple[int, list[str]]:
 
 
 def _is_data(cells: list[str], below: list[Line]) -> bool | None:
-    """Whether a row has values wherever those below it have. None if those are all words."""
+    """Whether a row has values wherever those below it have. None if that cannot be told.
+
+    Among words alone, it is data if each of its cells recurs below it.
+    """
     own = []
     for index, cell in enumerate(cells):
         column = [
@@ -100,17 +104,18 @@ def _is_data(cells: list[str], below: list[Line]) -> bool | None:
         if cell.strip() and sum(bool(VALUE.fullmatch(text)) for text in column) > len(column) / 2:
             own.append((cell.strip(), column))
     if not own:
-        return None
+        others = [row for _, row in below if row != cells and len(row) == len(cells)]
+        recurs = others and all(
+            cell in column for cell, *column in zip(cells, *others, strict=True)
+        )
+        return True if recurs else None
     if not all(VALUE.fullmatch(cell) or cell.lower() in ("na", "nan") for cell, _ in own):
         return False
     # Years, or 0, 1, 2, may be names.
     whole = [int(cell) for cell, column in own if cell.isdecimal() and cell not in column]
     return not (
-        len(whole) >= max(2, len(own) - 1) and {b - a for a, b in pairwise(whole)} in _STEPS
+        len(whole) >= max(2, len(own) - 1) and {b - a for a, b in pairwise(whole)} in NAME_STEPS
     )
-
-
-_STEPS = ({1}, {5}, {10}, {-1})
 
 
 def _body(rows: Iterable[Line], names: list[str], where: str, notes: list[str]) -> Iterator[Line]:

@@ -59,9 +59,10 @@ def fitting(
     least = 0.5 if text[some].str.contains("[-.,/:]").any() else MOSTLY
     if not (forced or some.all()) and (some.mean() < least or text[some].nunique() <= FEW_VALUES):
         return []
+    position = int(max(fits.values(), key=np.mean).argmin())
     raise cell_error(
         text,
-        int(max(fits.values(), key=np.mean).argmin()),
+        position,
         f"is not a {kind} like the others; mend or empty that cell, or say in a study file what "
-        "the column is",
+        "the column is" + ". If that line is the header, give it as --header" * (position == 0),
     )

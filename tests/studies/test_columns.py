@@ -73,6 +73,8 @@ def test_decimals_and_arrow_types_are_numbers():
         ("x", [f"u{value}@example.org" for value in SMALL], "identifier"),
         ("First Name", [f"name{chr(97 + value % 20)}" for value in WIDE], "identifier"),
         ("x", [f"it broke on day {v} again" if v % 9 == 0 else "none" for v in WIDE], "text"),
+        ("user_id", 2**63 + WIDE.astype("uint64") * 2**20, "identifier"),
+        ("mass", 1e24 + WIDE * 1e20, "number"),
         ("price", WIDE, "integer"),
         ("weight", WIDE, "integer"),
         ("year", 1800 + np.arange(COUNT), "integer"),

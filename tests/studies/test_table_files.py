@@ -154,6 +154,8 @@ def test_file_without_a_header_loses_no_row(tmp_path):
     np.savetxt(tmp_path / "t.txt", np.random.default_rng(0).normal(size=(50, 3)))
     dataset = read(tmp_path / "t.txt")
     assert (len(dataset.train), dataset.form.columns[0].name) == (40, "column_1")
+    words = "".join(f"{'ab'[index % 2]},{'xyz'[index % 3]}\n" for index in range(50))
+    assert len(read(tmp_path / "words.csv", words).train) == 40
     pd.DataFrame(dataset.train).to_csv(tmp_path / "t.csv", index=False)
     assert [column.name for column in read(tmp_path / "t.csv").form.columns] == ["0", "1", "2"]
 
