@@ -47,6 +47,10 @@ class Scorer:
     def copies(self, result: Score) -> bool:
         return result.copy_rate > COPY_TOLERANCE and result.copy_rate > self._copy_limit
 
+    def nearness(self, result: Score) -> float:
+        """By how much samples that are no copies still lie too near the training rows."""
+        return 0.0
+
     @cached_property
     def _copy_limit(self) -> float:
         return copy_limit(self._validation_points, self._points)

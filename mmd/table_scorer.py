@@ -17,6 +17,7 @@ from mmd.scoring import ESTIMATE_ROWS, Score, likeness
 WIDTH_ROWS = 400
 CLOSENESS_ROWS = 2_000
 CLOSENESS_LIMIT = 0.51  # Fresh rows have 0.5, give or take the rest.
+CLOSENESS_AIM = 0.48  # A search ends at the edge of what it allows, where noise flatters it.
 # In so few columns every point is near some row, and all that fits the modes comes out near 0.55.
 FEW_COLUMNS, LOOSE_LIMIT = 3, 0.6
 
@@ -71,6 +72,12 @@ class TableScorer(Scorer):
         assert result.closeness is not None
         limit = CLOSENESS_LIMIT if len(self._varied) > FEW_COLUMNS else LOOSE_LIMIT
         return result.closeness > limit or super().copies(result)
+
+    def nearness(self, result: Score) -> float:
+        """Where rows repeat by nature, or in few columns, no good model keeps such a margin."""
+        assert result.closeness is not None
+        applies = len(self._varied) > FEW_COLUMNS and self._validation_distances.all()
+        return max(0, result.closeness - CLOSENESS_AIM) if applies else 0.0
 
     def _bins(self, levels: list[Tensor]) -> list[Tensor]:
         return [

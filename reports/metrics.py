@@ -17,7 +17,7 @@ SIDE_METRICS = (
     Metric("nn_accuracy", "1-NN accuracy", "0.5 is ideal; junk raises it"),
     Metric("variance_ratio", "variance ratio", "1 is ideal; blur lowers it"),
     Metric("copy_rate", "copy rate", "share of samples that all but repeat one in training"),
-    Metric("fidelity", "fidelity", "the first four in one number; 1 is ideal"),
+    Metric("fidelity", "fidelity", "precision to variance ratio, as one; 1 is ideal"),
 )
 TABLE_METRICS = (
     Metric(

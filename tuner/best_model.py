@@ -48,7 +48,7 @@ def read_origin(folder: RunFolder) -> Origin | None:
     if not folder.model.exists():
         return None
     origin = json.loads(_notes(folder)["origin"])
-    verdict = Verdict(Score(**origin["verdict"]["score"]), origin["verdict"]["copies"])
+    verdict = Verdict(**origin["verdict"] | {"score": Score(**origin["verdict"]["score"])})
     return Origin(**origin | {"verdict": verdict})
 
 

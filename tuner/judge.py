@@ -13,7 +13,7 @@ from mmd.distances import thin
 from mmd.scorers import Scorer
 from mmd.scoring import ESTIMATE_ROWS, SAMPLES
 from studies.objectives import OBJECTIVES, Values, in_nats, values_of
-from tuner.ranking import COPIES
+from tuner.ranking import COPIES, NEARNESS
 
 SEED = 1  # The test score and `sample` draw with seed 0, on which no choice was made.
 TIMED_PART = 10
@@ -24,6 +24,7 @@ NEEDED = {"log_likelihood": SAMPLES, "fidelity": ESTIMATE_ROWS}  # Samples, for 
 class Verdict:
     score: Score
     copies: bool
+    nearness: float = 0.0
 
     def values(self, objective: str) -> Values:
         return values_of(objective, self.score.measures())
@@ -34,14 +35,14 @@ class Verdict:
             return (
                 f"{in_nats(result.log_likelihood)} nats (classifier AUC "
                 f"{result.classifier_auc:.2f}, closeness {result.closeness:.2f})"
-            ) + ", but too near its training rows" * self.copies
+            ) + ", but near its training rows" * bool(self.copies or self.nearness)
         return (
             f"{in_nats(result.log_likelihood)} nats, fidelity {result.fidelity:.3f} (recall "
             f"{result.recall:.2f}, variance ratio {result.variance_ratio:.2f})"
         ) + ", but it copies its training data" * self.copies
 
     def metrics(self) -> dict[str, Any]:
-        return self.score.measures() | {COPIES: self.copies}
+        return self.score.measures() | {COPIES: self.copies, NEARNESS: self.nearness}
 
 
 class Judge:
@@ -57,7 +58,7 @@ class Judge:
 
     def verdict(self, model: Model) -> Verdict:
         result = self._scorer.score(_samples(model, SAMPLES))
-        return Verdict(result, self._scorer.copies(result))
+        return Verdict(result, self._scorer.copies(result), self._scorer.nearness(result))
 
     def seconds_to_judge(self, model: Model) -> float:
         """What a verdict takes, from the time of a small one. A table's does not shrink so."""

@@ -10,6 +10,7 @@ from studies.objectives import Values
 
 # Names of a trial's attributes.
 COPIES = "copies"
+NEARNESS = "nearness"
 RUNGS = "rungs"  # Optuna takes no intermediate values in a study of two measures.
 
 
@@ -49,9 +50,9 @@ class Ranking:
 
 
 def copying(metrics: Mapping[str, Any]) -> float:
-    """How much a model copies: 0 if it does not count as doing so."""
+    """How much a model copies: 0 if it keeps its distance, and above 1 if it counts as copying."""
     measures = (metrics.get(name, 0.0) for name in ("copy_rate", "closeness"))
-    return 1 + sum(measures) if metrics[COPIES] else 0.0
+    return 1 + sum(measures) if metrics[COPIES] else float(metrics.get(NEARNESS, 0))
 
 
 def finishers(trials: Iterable[FrozenTrial], rung: int) -> list[tuple[Values, Values]]:

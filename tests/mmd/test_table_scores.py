@@ -43,6 +43,7 @@ def test_score_is_finite_and_bounded_on_discrete_and_constant_columns():
     entropy = math.log(3) + 2 / 3 * math.log(2)
     assert result.log_likelihood == pytest.approx(-entropy, abs=0.05)
     assert result.closeness == pytest.approx(0.5)
+    assert scorer(train, validation, KINDS[2:]).nearness(result) == 0
 
 
 def test_score_is_comparable_whatever_the_units_and_constants():

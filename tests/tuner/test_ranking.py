@@ -21,6 +21,16 @@ def test_trial_that_copies_never_leads_one_that_does_not():
     assert Ranking.of([pruned]).leader is None
 
 
+def test_among_trials_that_lie_too_near_the_farthest_leads():
+    def near(value, closeness):
+        attributes = {"copies": closeness > 0.51, "nearness": max(0, closeness - 0.48)}
+        return optuna.create_trial(value=value, user_attrs=attributes | {"closeness": closeness})
+
+    trials = [near(5, 0.7), near(4, 0.6), near(3, 0.5), near(2, 0.49), near(1, 0.47), near(0, 0.3)]
+    for count in range(1, 7):
+        assert Ranking.of(trials[:count]).leader is trials[min(count, 5) - 1]
+
+
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=1))
 def test_front_is_optunas_and_its_knee_ranks_above_every_trial(points):
     study = optuna.create_study(directions=["maximize"] * 2)
