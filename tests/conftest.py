@@ -1,4 +1,5 @@
 import gzip
+import os
 import struct
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,6 +17,11 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure():
+    # Two workers, and the processes that they start, would else fight over two cores.
+    os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(autouse=True)
