@@ -32,8 +32,8 @@ class Matcher(Learner):
     """The generator, descending the MMD cost against target points."""
 
     def __init__(self, model: Model, data: TrainingSet, seed: int) -> None:
-        self._model, self._recipe = model, model.recipe
-        recipe = model.recipe
+        self._model = model
+        self._recipe = recipe = model.recipe
         few_codes = recipe.space == "code" and len(data.points) < FEW_IMAGES
         restrained = few_codes or recipe.space == "table"
         super().__init__(

@@ -12,10 +12,9 @@ from pathlib import Path
 import pooch
 
 from studies.errors import InputError
+from studies.messages import log
 
 TIMEOUT_SECONDS = 15
-
-log = logging.getLogger("mmd-tune")
 
 
 def fetch(name: str, mirror: str, md5_sums: Mapping[str, str]) -> Path:

@@ -1,7 +1,7 @@
 """The two ways in which a command ends early with a message and no traceback."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 LISTED = 20
@@ -30,3 +30,8 @@ def suggestion(name: object, known: Iterable[object]) -> str:
     if close := difflib.get_close_matches(str(name).casefold(), names, n=1):
         return f"did you mean {names[close[0]]}?"
     return f"choose from {', '.join([*names.values()][:LISTED])}" + ", ..." * (len(names) > LISTED)
+
+
+def require_choice(subject: str, value: object, known: Collection[object]) -> None:
+    if value not in known:
+        raise InputError(f"there is no {subject} {value!r}; {suggestion(value, known)}")

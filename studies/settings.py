@@ -6,7 +6,7 @@ from pathlib import Path
 import tomli_w
 
 from studies.budgets import Budget
-from studies.errors import InputError, suggestion
+from studies.errors import InputError, require_choice
 from studies.objectives import OBJECTIVES
 from studies.reading import Reading
 from studies.study_file import FORMAT, read_study_file
@@ -48,8 +48,7 @@ class Settings:
     def __post_init__(self) -> None:
         choices = {"command": ("tune", "train"), "recipe": RECIPE_NOTES, "objective": OBJECTIVES}
         for name, allowed in choices.items():
-            if (value := getattr(self, name)) not in allowed:
-                raise InputError(f"there is no {name} {value!r}; {suggestion(value, allowed)}")
+            require_choice(name, getattr(self, name), allowed)
         if not (isinstance(self.seed, int) and 0 <= self.seed < 2**32):
             raise InputError(f"seed must be a whole number below 2^32, got {self.seed!r}")
 

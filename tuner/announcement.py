@@ -1,6 +1,5 @@
 """What a run says before it trains: its plan, and how long that should take."""
 
-import logging
 import shlex
 
 import torch
@@ -8,14 +7,13 @@ import torch
 from studies.budgets import largest
 from studies.dataset import Dataset
 from studies.durations import format_duration
+from studies.messages import log
 from studies.settings import RECIPE_NOTES
 from tuner.coordinator import Coordinator
 from tuner.search import seconds_left, trials_left
 
 LONG = 3_600
 NAME_WIDTH = 30
-
-log = logging.getLogger("mmd-tune")
 
 
 def announce_data(source: str, dataset: Dataset) -> None:

@@ -1,18 +1,16 @@
 """Stock optuna-dashboard on a run's study."""
 
-import logging
 from socketserver import ThreadingMixIn
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 import optuna_dashboard
 
 from studies.errors import InputError
+from studies.messages import log
 from tuner.folder import RunFolder
 
 # The dashboard has no authentication and can delete studies, so no other address is offered.
 LOOPBACK = "127.0.0.1"
-
-log = logging.getLogger("mmd-tune")
 
 
 class _Server(ThreadingMixIn, WSGIServer):

@@ -1,6 +1,5 @@
 """From a request to a finished run: check, load, measure, plan, search, promote, close."""
 
-import logging
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +13,8 @@ from mmd import Trainer
 from mmd.devices import choose_device
 from mmd.distances import thin
 from studies.budgets import Costs, plan_search, plan_training
-from studies.errors import InputError, suggestion, user_input
+from studies.errors import InputError, require_choice, user_input
+from studies.messages import log
 from tuner.announcement import announce, announce_data
 from tuner.coordinator import Coordinator, Progress
 from tuner.folder import RunFolder, replacing, write
@@ -28,8 +28,6 @@ from tuner.summary import close
 
 EXAMPLES = 100
 PRECISIONS = {"auto": None, "float32": torch.float32, "bfloat16": torch.bfloat16}
-
-log = logging.getLogger("mmd-tune")
 
 
 def launch(
@@ -49,16 +47,13 @@ def launch(
     request, folder = with_study_file(request), RunFolder(request.out)
     with user_input("--device"):
         device = choose_device(request.device)
-    if (precision := request.precision) not in PRECISIONS:
-        raise InputError(
-            f"there is no precision {precision!r}; {suggestion(precision, PRECISIONS)}"
-        )
+    require_choice("precision", request.precision, PRECISIONS)
     stored = folder.settings_to_continue()
     where = locate(request, stored)
     request.wishes.over(stored.budget if stored else where.budget)  # Refused before a long read.
     dataset = where.load(request.given)
     with user_input(where.source):
-        data = dataset.training_set(device, PRECISIONS[precision])
+        data = dataset.training_set(device, PRECISIONS[request.precision])
     recipe, settings = resolve(request, stored, where, dataset, data)
     if stored is not None:
         settings = stored.continued_as(settings, folder.path)

@@ -1,6 +1,5 @@
 """The full run: a trial goes on in legs of doubling length, and each leg's model is scored."""
 
-import logging
 import math
 from typing import Any
 
@@ -9,6 +8,7 @@ from optuna.trial import FrozenTrial, TrialState
 from mmd import Trainer
 from studies.budgets import SHORTEST_LEG, largest, next_stop
 from studies.errors import RunError
+from studies.messages import log
 from studies.objectives import describe, values_of
 from tuner.coordinator import TRAINING_FAILURES, Coordinator
 from tuner.records import FULL_RUN, REASON
@@ -17,8 +17,6 @@ from tuner.search import checkpoint_name
 TRAINING_PER_SCORE = 4  # Under a time budget, a leg takes at least this many times its scoring.
 WORTHWHILE_GROWTH = 1.2  # A shorter leg cannot make up for warming the learning rate again.
 OVERREACH = 1.3  # The last timed leg asks for too much, so that the clock sets its schedule.
-
-log = logging.getLogger("mmd-tune")
 
 
 def promote(run: Coordinator, trial: FrozenTrial) -> Trainer:

@@ -13,7 +13,7 @@ from mmd.recipes import choose_recipe
 from studies import search_spaces as spaces
 from studies.budgets import Budget, Wishes
 from studies.dataset import Dataset
-from studies.errors import InputError, suggestion, user_input
+from studies.errors import InputError, require_choice, suggestion, user_input
 from studies.objectives import OBJECTIVES
 from studies.presets import PRESETS
 from studies.reading import Reading
@@ -170,10 +170,7 @@ def resolve(
             "file's fingerprint"
         )
     objective = request.objective or (stored.objective if stored else "kde")
-    if objective not in OBJECTIVES:
-        raise InputError(
-            f"there is no objective {objective!r}; {suggestion(objective, OBJECTIVES)}"
-        )
+    require_choice("objective", objective, OBJECTIVES)
     if objective == "both" and (request.command == "train" or request.pruner):
         raise InputError(
             "the objective `both` needs a study and our pruning; choose kde or fidelity"

@@ -1,6 +1,5 @@
 """The search: propose, train to each rung, score on validation data, prune or go on."""
 
-import logging
 from collections.abc import Iterator
 
 import optuna
@@ -8,6 +7,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from studies.budgets import SEARCH_LIMIT
 from studies.errors import RunError
+from studies.messages import log
 from studies.objectives import describe
 from tuner.coordinator import TRAINING_FAILURES, Coordinator, OutOfTimeError
 from tuner.lanes import Lanes
@@ -16,8 +16,6 @@ from tuner.ranking import Ranking, rung_values
 from tuner.records import REASON
 
 OUTCOMES = {TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
-
-log = logging.getLogger("mmd-tune")
 
 
 def search(run: Coordinator) -> FrozenTrial:
