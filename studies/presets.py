@@ -52,7 +52,8 @@ def _load_mnist(folder: Path | None, label: str = "") -> Dataset:
     if folder is None:
         from studies.downloads import fetch
 
-        folder = fetch("mnist", MNIST_MIRROR, MNIST_MD5_SUMS | (MNIST_LABELS if label else {}))
+        labels = {} if label.lower() in ("", NO_LABEL) else MNIST_LABELS
+        folder = fetch("mnist", MNIST_MIRROR, MNIST_MD5_SUMS | labels)
     return idx.read_folder(folder, label)
 
 

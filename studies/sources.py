@@ -39,7 +39,9 @@ def load(given: Given, reading: Reading) -> Dataset:
         and idx.holds_both_splits(Path(data))
         and all(one is None for one in held_out)
     ):
-        return idx.read_folder(Path(data), reading.label, unasked=True)
+        dataset = idx.read_folder(Path(data), reading.label, unasked=True)
+        _refuse_resizing(reading, dataset.shape, data)
+        return dataset
     main = read(data, reading, "the data", given.labels)
     if isinstance(main, Sheet):
         sheets = [(0, main)]
@@ -49,8 +51,7 @@ def load(given: Given, reading: Reading) -> Dataset:
             sheets.append((index, sheet))
         return assembly.from_sheets(sheets, reading)
     height, width, *_ = (*main[0].values.shape[1:], 0, 0)
-    if reading.size and reading.size != (width, height):
-        raise InputError(f"--image-size resizes image files, but {main[0].origin} is an array")
+    _refuse_resizing(reading, (height, width), main[0].origin)
     alike = replace(reading, label="", image_size=f"{width}x{height}" if main[0].pictures else "")
     for index, name, other in _others(held_out):
         if isinstance(blocks := read(other, alike, name), Sheet):
@@ -102,6 +103,11 @@ def _read_folder(folder: Path, reading: Reading) -> list[Block]:
     if found := [path for path in sorted(folder.iterdir()) if idx.is_image_file(path)]:
         return [idx.read_block(found[-1])]  # Of `t10k` and `train`, the latter.
     raise InputError(f"{folder} holds no PNG, JPEG, PGM or IDX images; for a table, give its file")
+
+
+def _refuse_resizing(reading: Reading, shape: tuple[int, ...], origin: object) -> None:
+    if reading.size and reading.size != (shape[1], shape[0]):
+        raise InputError(f"--image-size resizes image files, but {origin} is an array")
 
 
 def _others(held_out: list[Any]) -> list[tuple[int, str, Any]]:

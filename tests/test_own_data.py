@@ -201,3 +201,8 @@ def test_bad_input_exits_2_with_its_cause_and_changes_nothing(
     assert (result.status, result.out) == (2, "")
     assert cause in result.err
     assert snapshot(tmp_path) == before
+
+
+def test_image_size_is_refused_for_idx_files_and_not_ignored(command, idx_folder, tmp_path):
+    done = command("train", idx_folder, "--image-size", 4, "--out", tmp_path / "run")
+    assert (done.status, "--image-size resizes image files" in done.err) == (2, True)
