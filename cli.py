@@ -3,19 +3,22 @@
 # Each command imports what it needs when it runs, so that --help and status load no torch.
 
 import argparse
+import contextlib
 import io
 import json
 import re
 import shlex
+import signal
 import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
+from studies.budgets import Wishes
 from studies.durations import parse_duration
 from studies.errors import InputError, RunError
-from studies.messages import log, logging_to_stderr
+from studies.messages import log, logging_to_stderr, printable
 from studies.objectives import OBJECTIVES
 
 if TYPE_CHECKING:
@@ -37,6 +40,25 @@ READING: dict[str, dict[str, Any]] = {
     "decimal": {"choices": (".", ","), "metavar": "MARK", "help": ". or , where 1,234 is unclear"},
     "date_order": {"choices": ("dmy", "mdy", "ymd"), "help": "where 01/02/2024 is unclear"},
 }
+MACHINE: dict[str, dict[str, Any]] = {
+    "device": {
+        "type": str.lower,
+        "default": "auto",
+        "help": "auto, cpu, cuda (all GPUs) or cuda:N",
+    },
+    "precision": {
+        "choices": ("auto", "float32", "bfloat16"),
+        "default": "auto",
+        "help": "of large nets' matmuls (default: the faster, by a probe)",
+    },
+    "workers": {
+        "type": int,
+        "metavar": "N",
+        "help": "trials at once (default: the fastest); 1 repeats exactly, 0 starts no process",
+    },
+    "ray": {"metavar": "ADDRESS", "help": "train on this Ray cluster"},
+    "storage": {"metavar": "URL", "help": "keep the study in PostgreSQL too, for a team"},
+}
 SAMPLE_FILES = {"images": "samples.png", "array": "samples.npy", "table": "samples.csv"}
 
 
@@ -45,6 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every locale has a ±.
     arguments = build_parser().parse_args(argv)
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     with logging_to_stderr():
         try:
             arguments.run(arguments)
@@ -52,45 +75,63 @@ def main(argv: Sequence[str] | None = None) -> int:
             log.error("mmd-tune: error: %s", error)
             return 2 if isinstance(error, InputError) else 1
         except KeyboardInterrupt:
-            resumable = arguments.run is run_study
+            resumable = arguments.run in (run_study, run_promote)
             log.error("Interrupted.%s", " The same command goes on from here." * resumable)
             return 130
+        finally:
+            signal.signal(signal.SIGTERM, usual)
     return 0
 
 
 def run_study(arguments: argparse.Namespace) -> None:
     started = time.monotonic()
-    from reports.page import write_report
-    from reports.progress import progress_display
-    from reports.text import describe_run
-    from studies.budgets import Wishes
-    from tuner.launch import launch
-    from tuner.records import Record
-    from tuner.request import Request
-
     words = (_stem(arguments), arguments.recipe, arguments.objective)
     name = "-".join(word for word in words if word not in (None, "auto", "kde"))
-    request = Request(
-        command=arguments.command,
-        source=arguments.source,
-        data=arguments.data,
-        out=arguments.out or Path("runs", name),
-        recipe=arguments.recipe,
-        objective=arguments.objective,
-        seed=arguments.seed,
-        wishes=Wishes(
+    _launch(
+        arguments,
+        _folder(arguments.out or Path("runs", name)),
+        started,
+        Wishes(
             trials=arguments.trials,
             iterations=arguments.iterations,
             final_iterations=arguments.final_iterations,
             seconds=arguments.time_budget,
         ),
+        command=arguments.command,
+        source=arguments.source,
+        recipe=arguments.recipe,
+        objective=arguments.objective,
+        seed=arguments.seed,
         reading=_reading(arguments),
         assignments=arguments.set,
-        device=arguments.device,
-        precision=arguments.precision,
     )
-    with progress_display() as show:
-        folder = launch(request, show, started)
+
+
+def run_promote(arguments: argparse.Namespace) -> None:
+    started, wishes = time.monotonic(), Wishes(final_iterations=arguments.final_iterations)
+    (folder := _folder(arguments.folder)).read_settings()
+    _launch(arguments, folder, started, wishes, promote=arguments.trial)
+
+
+def _launch(
+    arguments: argparse.Namespace, folder: "RunFolder", started: float, wishes: Wishes, **rest: Any
+) -> None:
+    folder.refuse_if_live()  # At once, before torch is loaded.
+    from reports.page import write_report
+    from reports.progress import progress_display
+    from reports.text import describe_run
+    from tuner.launch import launch
+    from tuner.records import Record
+    from tuner.request import Request
+
+    where = {name: getattr(arguments, name) for name in ("data", *MACHINE)}
+    try:
+        with progress_display() as show:
+            launch(Request(out=folder.path, wishes=wishes, **where, **rest), show, started)
+    except (KeyboardInterrupt, RunError):
+        with contextlib.suppress(InputError, RunError, OSError):  # As when the disk is full.
+            log.info("A report of the run so far is in %s.", write_report(folder.path))
+        raise
     write_report(folder.path)
     print(describe_run(record := Record.read(folder)))
     print(f"{'report':<16}{folder.report}")
@@ -169,8 +210,13 @@ def run_dashboard(arguments: argparse.Namespace) -> None:
     serve(_folder(arguments.folder), arguments.port)
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # It repeats arguments, and one may hold a password.
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="mmd-tune", description=__doc__)
+    parser = _Parser(prog="mmd-tune", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(
@@ -203,6 +249,19 @@ def build_parser() -> argparse.ArgumentParser:
         help="a parameter of the recipe, such as bandwidth=0.3 or width_1=256; may be repeated",
     )
     train.set_defaults(trials=None, final_iterations=None)
+
+    promote = command("promote", run_promote, "give a trial of your choice the full run")
+    promote.add_argument(
+        "--trial", type=_whole(0), metavar="N", required=True, help="its number, from 0"
+    )
+    promote.add_argument(
+        "--final-iterations",
+        type=_whole(1),
+        metavar="N",
+        help="(default: as far as the study's own full run)",
+    )
+    promote.add_argument("--data", type=_path, metavar="PATH", help="if the run's data has moved")
+    _add_machine_options(promote)
 
     init = command("init", run_init, "write a commented study file for a data set")
     init.add_argument("source", metavar="DATA", help="a table, an array, a folder or a preset")
@@ -243,7 +302,7 @@ def build_parser() -> argparse.ArgumentParser:
     dashboard = command("dashboard", run_dashboard, "serve optuna-dashboard on loopback")
     dashboard.add_argument("--port", type=_whole(0, 65_535), default=8080, help="(default 8080)")
 
-    for reader in (sample, export, status, report, dashboard):
+    for reader in (promote, sample, export, status, report, dashboard):
         reader.add_argument("folder", type=_path, metavar="RUN", help="a run folder")
     for printer in (evaluate, status):
         printer.add_argument("--json", action="store_true", help="print one JSON object")
@@ -289,16 +348,14 @@ def _add_training_options(
         metavar="TIME",
         help="wall time of the whole run, such as 90s or 10m; counts not given follow from it",
     )
-    parser.add_argument(
-        "--device", type=str.lower, default="auto", help="auto, cpu, cuda or cuda:N"
-    )
-    parser.add_argument(
-        "--precision",
-        choices=("auto", "float32", "bfloat16"),
-        default="auto",
-        help="of large nets' matmuls (default: the faster, by a probe)",
-    )
     parser.add_argument("--seed", type=_whole(0, 2**32 - 1), help="(default 0)")
+    _add_machine_options(parser)
+
+
+def _add_machine_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("where it runs")
+    for name, keywords in MACHINE.items():
+        group.add_argument(f"--{name}", **keywords)
 
 
 def _add_data_options(parser: argparse.ArgumentParser) -> None:

@@ -14,7 +14,7 @@ import mmd
 from benchmarks.timing import Row
 from mmd import graphs
 from mmd.devices import clock
-from tuner.lanes import LANES, TURN, Lanes
+from tuner.workers.lanes import LANES, TURN, Lane
 
 STEPS = 2_000
 EAGER_STEPS = 300
@@ -69,21 +69,16 @@ class _Timed:
 
 
 def _together(data: mmd.TrainingSet, recipe: mmd.Recipe) -> float:
-    lanes, turn, starts = Lanes(data.device), TURN[data.device.type], []
-
-    def job() -> Iterator[None]:
-        leg = _Timed(data, recipe).leg
-        starts.append(clock(data.device))
-        for _ in range(STEPS // turn):
-            yield
-            [*islice(leg, turn)]
-        clock(data.device)
-
-    while lanes.has_room:
-        lanes.start(len(lanes.numbers), job())
-    while lanes.numbers:
-        lanes.finish_one()
-    return 1e6 * (clock(data.device) - starts[-1]) / (STEPS * len(starts))
+    legs, turn = {}, TURN[data.device.type]
+    for _ in range(LANES[data.device.type]):
+        with (lane := Lane(data.device)).entered():
+            legs[lane] = _Timed(data, recipe).leg
+    started = clock(data.device)
+    for _ in range(STEPS // turn):
+        for lane, leg in legs.items():
+            with lane.entered():
+                [*islice(leg, turn)]
+    return 1e6 * (clock(data.device) - started) / (STEPS * len(legs))
 
 
 def _compare(data: mmd.TrainingSet, recipe: mmd.Recipe, held_out: torch.Tensor) -> str:

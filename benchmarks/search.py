@@ -23,10 +23,11 @@ from optuna.trial import FrozenTrial, TrialState
 
 from benchmarks.timing import Row
 from mmd import RECIPES, Trainer, TrainingSet
+from mmd.descent import DivergedError
 from studies.budgets import MAX_COUNT, Budget, Wishes
 from studies.presets import PRESETS
 from studies.search_spaces import Parameters, search_space, with_parameters
-from tuner.coordinator import TRAINING_FAILURES, Progress
+from tuner.coordinator import Progress
 from tuner.folder import RunFolder
 from tuner.judge import Judge
 from tuner.launch import launch
@@ -130,6 +131,7 @@ def _ours(task: Task, seed: int, start: Parameters) -> list[FrozenTrial]:
             wishes=Wishes(trials=MAX_COUNT, iterations=task.iterations),
             assignments=[f"{name}={value}" for name, value in start.items()],
             device="cpu",
+            workers=0,
         )
         with contextlib.suppress(TimeoutError):
             launch(request, stop_in_time)
@@ -158,5 +160,5 @@ def _peer(
         return judge.verdict(trainer.model).score.log_likelihood
 
     study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
-    study.optimize(objective, timeout=task.seconds, catch=TRAINING_FAILURES)
+    study.optimize(objective, timeout=task.seconds, catch=DivergedError)
     return study.trials

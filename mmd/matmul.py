@@ -15,11 +15,14 @@ from mmd.devices import least_seconds
 ONEDNN_GAIN = 1.4
 SMALL_PRODUCT = 2**21  # Multiplications. Below this, oneDNN's set-up costs more than it saves.
 
+use_onednn: bool | None = None
+"""The choice, where it is not left to the probe."""
+
 
 def product(x: Tensor, y: Tensor, bias: Tensor | None = None) -> Tensor:
     """x yᵀ + bias, for (M, D), (N, D) and (N,). No gradient flows through it."""
     large = x.numel() * len(y) >= SMALL_PRODUCT
-    if large and x.is_cpu and x.dtype == torch.float32 and onednn_is_faster():
+    if large and x.is_cpu and x.dtype == torch.float32 and _chooses_onednn():
         return _onednn(x, y, bias)
     return torch.nn.functional.linear(x, y, bias)
 
@@ -34,6 +37,10 @@ def onednn_is_faster() -> bool:
         return False
     plain = least_seconds(x.device, lambda: x @ x)
     return plain > ONEDNN_GAIN * least_seconds(x.device, lambda: _onednn(x, x, None))
+
+
+def _chooses_onednn() -> bool:
+    return onednn_is_faster() if use_onednn is None else use_onednn
 
 
 def _onednn(x: Tensor, y: Tensor, bias: Tensor | None) -> Tensor:

@@ -3,6 +3,7 @@
 import copy
 import math
 import statistics
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
@@ -14,11 +15,12 @@ from mmd.descent import DivergedError, Learner, Stream
 from mmd.devices import TF32_EPS, clock
 from mmd.distances import FEW_DIMENSIONS
 from mmd.estimators import cost_gradient, mmd2
+from mmd.forecast import Forecast, Pace
 from mmd.model import Model
 from mmd.parts import OURS, Parts
 from mmd.recipes import Recipe
 from mmd.spaces import FEW_IMAGES, SPACES
-from mmd.training_set import Pace, TrainingSet
+from mmd.training_set import TrainingSet
 
 CURVE_GROWTH = 1.1  # Curve points are this far apart in ratio, so a million iterations leave 100.
 CURVE_GAP = 50
@@ -164,16 +166,12 @@ class Trainer:
         """The same, yielding after every step. There the caller may save `state()`, or stop."""
         started, space_seconds = clock(self.data.device), math.inf
         if seconds < math.inf:
-            space, net = self._seconds_to(iterations)
+            space, net = self.forecast().space_and_net(iterations)
             space_seconds = seconds * space / (space + net) if space else math.inf
         yield from self.space.learn(iterations, space_seconds)
         self.matcher.aim(*self.space.targets())
         left = seconds - (clock(self.data.device) - started)
         yield from self.matcher.leg(iterations, max(left, 1e-3))
-
-    def seconds_to(self, iterations: int) -> float:
-        """How long `advance(iterations)` should take on this machine."""
-        return sum(self._seconds_to(iterations))
 
     def state(self) -> dict[str, Tensor]:
         return {
@@ -188,26 +186,26 @@ class Trainer:
             own = {key.removeprefix(f"{prefix}/"): tensor for key, tensor in state.items()}
             learner.load(own)
 
-    @property
-    def pace(self) -> Pace:
+    def forecast(self) -> Forecast:
+        return Forecast(
+            pace=self._pace(),
+            iterations=self.iterations,
+            space_steps=sum(learner.steps for learner in self.space.learners.values()),
+            space_steps_per_iteration=self.space.steps_for(1),
+            most_space_steps=self.space.steps_for(sys.maxsize),
+        )
+
+    def _pace(self) -> Pace:
         """Timed on a few steps of a twin, which learns too slowly to diverge."""
         recipe = replace(self._model.recipe, learning_rate=1e-9)
-        if recipe not in self.data.paces:
+        if (key := (recipe, torch.get_num_threads())) not in self.data.paces:
             twin = Trainer(self.data, recipe, parts=self._model.parts)
             space = sum(map(_step_seconds, twin.space.learners.values()))
             started = clock(self.data.device)
             twin.matcher.aim(*twin.space.targets())
             leg = clock(self.data.device) - started
-            self.data.paces[recipe] = Pace(net=_step_seconds(twin.matcher), space=space, leg=leg)
-        return self.data.paces[recipe]
-
-    def _seconds_to(self, iterations: int) -> tuple[float, float]:
-        taken = sum(learner.steps for learner in self.space.learners.values())
-        pace = self.pace
-        return (
-            pace.space * max(0, self.space.steps_for(iterations) - taken),
-            pace.net * max(0, iterations - self.iterations) + pace.leg,
-        )
+            self.data.paces[key] = Pace(net=_step_seconds(twin.matcher), space=space, leg=leg)
+        return self.data.paces[key]
 
 
 def _step_seconds(learner: Learner) -> float:

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Hashable
-from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -12,6 +11,7 @@ from mmd.classes import Classes
 from mmd.codings import Coding
 from mmd.devices import probe_precision
 from mmd.distances import as_points, median_distance, thin
+from mmd.forecast import Pace
 from mmd.nets import seeded
 
 COMPONENTS = 64
@@ -20,20 +20,12 @@ STATES_KEPT = 16
 ELEMENTS_KEPT = 2**26
 
 
-@dataclass(frozen=True, kw_only=True)
-class Pace:
-    """Measured seconds: a step of the MMD net, a step of its space, and the start of a leg."""
-
-    net: float
-    space: float
-    leg: float
-
-
 class TrainingSet:
     """Data of shape (N, ...). `precision` is that of large nets' matmuls; a probe picks it.
 
-    `coding` turns the data into points, if it is not points already. `labels` number the rows'
-    classes from 0, and `label_column` is a table's column that holds them too.
+    `coding` turns the data into points, if it is not points already; give `points` if it has done
+    so. `labels` number the rows' classes from 0, and `label_column` is a table's column that holds
+    them too.
     """
 
     def __init__(
@@ -43,12 +35,13 @@ class TrainingSet:
         precision: torch.dtype | None = None,
         *,
         coding: Coding | None = None,
+        points: Tensor | None = None,
         labels: Tensor | None = None,
         label_column: int | None = None,
     ) -> None:
         self.device = torch.device(device)
         self.values, self.coding = data, copy.deepcopy(coding or Coding())
-        data = self.coding.encode(data)
+        data = self.coding.encode(data) if points is None else points
         self.coding.to(self.device)
         self.shape = tuple(data.shape[1:])
         self.classes = None if labels is None else Classes.fit(labels, label_column)

@@ -14,6 +14,7 @@ WHOLE_TRIALS = 4  # That complete before any is pruned, and show which rungs to 
 TRIAL_SHARE = 0.4  # Of a whole trial's cost, what the mean later trial takes.
 SEARCH_SHARE = 0.5  # Of a time budget, what is planned for the search.
 SEARCH_LIMIT = 0.75  # Of a time budget, where a search that runs late is stopped.
+ROUNDS = 4  # Trials that a worker should get, so that later proposals learn from earlier ones.
 TIMED_TRIALS = 24
 MAX_TIMED_TRIALS = 200
 USEFUL_ITERATIONS = 450  # A tight budget buys fewer trials before it buys shorter ones.
@@ -92,8 +93,10 @@ class Costs:
     """From scratch to this many iterations."""
     scoring: float
     """Of one model, with its side metrics."""
-    lanes: int = 1
-    """Trials at once. Four on a GPU go about twice as fast as one after another."""
+    workers: int = 1
+    """Trials at once."""
+    gain: float = 1.0
+    """How many times as fast they go together as one after another."""
 
     @property
     def closing(self) -> float:
@@ -105,8 +108,11 @@ class Costs:
         return self.training(iterations) + 1.5 * self.scoring
 
     def search(self, trials: int, iterations: int) -> float:
-        whole = min(trials, WHOLE_TRIALS) + TRIAL_SHARE * max(0, trials - WHOLE_TRIALS)
-        return self.trial(iterations) * whole / math.sqrt(min(max(1, trials), self.lanes))
+        """The first trials are not pruned, and fewer than the workers gain less."""
+        first = min(trials, max(WHOLE_TRIALS, self.workers))
+        busy = min(max(1, trials), self.workers)
+        gain = min(busy, self.gain ** math.log(busy, self.workers)) if busy > 1 else 1
+        return self.trial(iterations) * (first + TRIAL_SHARE * (trials - first)) / gain
 
     def full_run(
         self, iterations: int, final_iterations: int, training: float | None = None
@@ -123,7 +129,7 @@ def plan_search(wishes: Wishes, defaults: Budget, costs: Costs, spent: float) ->
     """The budget of a study. With a time budget, the counts that were not named are derived."""
     if wishes.seconds is None:
         return wishes.over(defaults)
-    budget = wishes.over(Budget(trials=TIMED_TRIALS))
+    budget = wishes.over(Budget(trials=max(TIMED_TRIALS, ROUNDS * costs.workers)))
     available = budget.seconds - spent - costs.closing
     share = SEARCH_SHARE * available
 
@@ -134,9 +140,8 @@ def plan_search(wishes: Wishes, defaults: Budget, costs: Costs, spent: float) ->
             useful = min(USEFUL_ITERATIONS, budget.iterations)
             iterations = max(iterations, largest(lambda n: costs.search(2, n) <= share, useful))
         iterations = max(iterations, min(FEWEST_ITERATIONS, budget.iterations))
-    trials = wishes.trials or max(
-        1, largest(lambda n: costs.search(n, iterations) <= share, MAX_TIMED_TRIALS)
-    )
+    most = max(MAX_TIMED_TRIALS, budget.trials)
+    trials = wishes.trials or max(1, largest(lambda n: costs.search(n, iterations) <= share, most))
     _require(
         budget.seconds,
         spent + costs.closing + costs.search(trials, iterations) / SEARCH_LIMIT,

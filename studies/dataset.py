@@ -2,13 +2,14 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from mmd import TrainingSet
 from mmd.codings import Coding
 from studies.errors import InputError
 from studies.forms import Form
@@ -69,14 +70,12 @@ class Dataset:
     def shape(self) -> tuple[int, ...]:
         return self.train.shape[1:]
 
-    def training_set(
-        self, device: torch.device | str = "cpu", precision: torch.dtype | None = None
-    ) -> TrainingSet:
-        return TrainingSet(
-            torch.from_numpy(self.train),
-            device,
-            precision,
-            coding=self.coding,
-            labels=None if self.labels is None else torch.from_numpy(self.labels),
-            label_column=self.label_column,
-        )
+    @cached_property
+    def points(self) -> Tensor:
+        """The training rows as the nets see them."""
+        return self.coding.encode(torch.from_numpy(self.train))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The number of those points, and of their dimensions."""
+        return len(self.points), self.points[0].numel()

@@ -24,6 +24,12 @@ def user_input(subject: str = "") -> Iterator[None]:
         raise InputError(f"{subject}: {error}" if subject else str(error)) from error
 
 
+def summarise(error: BaseException) -> str:
+    """An unexpected error, in one line."""
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}".removesuffix(": ")
+
+
 def suggestion(name: object, known: Iterable[object]) -> str:
     """The end of a message about an unknown name: the nearest known one, or else what there is."""
     names = {str(one).casefold(): str(one) for one in known}

@@ -1,9 +1,12 @@
 """What a run says as it goes, on standard error."""
 
 import logging
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+PASSWORD = re.compile(r"(://?[^\s:/@]*:)\S+(?=@)|([?&]password=)[^\s&]+")
 
 log = logging.getLogger("mmd-tune")
 
@@ -28,5 +31,6 @@ def logging_to_stderr(verbose: bool = True) -> Iterator[None]:
 
 
 def printable(text: str) -> str:
-    """Without the control characters by which a column's name could steer a terminal."""
+    """Without a URL's password, or control characters by which a name could steer a terminal."""
+    text = PASSWORD.sub("\\1\\2***", text)
     return "".join(one if one.isprintable() or one == "\n" else " " for one in text)

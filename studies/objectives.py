@@ -15,6 +15,10 @@ WORDINGS: dict[str, Callable[[float], str]] = {
     "fidelity": "fidelity {:.3f}".format,
 }
 
+# Names under which a score has these two beside its measures.
+COPIES = "copies"
+NEARNESS = "nearness"
+
 Values = Sequence[float]
 
 

@@ -1,22 +1,34 @@
+import contextlib
 import gzip
 import os
+import signal
 import struct
+import subprocess
+import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import hypothesis
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import torch
 from PIL import Image
 
 import cli
+from tuner.folder import RunFolder
+from tuner.records import Record
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=5, help="in the fault test; 50 is the whole one")
 
 
 def pytest_configure():
@@ -43,6 +55,72 @@ def root():
 @pytest.fixture(scope="session")
 def idx_bytes():
     return lambda images: struct.pack(">4sIII", b"\0\0\x08\x03", *images.shape) + images.tobytes()
+
+
+@pytest.fixture(scope="session")
+def wait_until():
+    """The limit only ends a test that would hang."""
+
+    def wait(condition):
+        end = time.monotonic() + 180
+        while not (result := condition()):
+            assert time.monotonic() < end
+            time.sleep(0.05)
+        return result
+
+    return wait
+
+
+@pytest.fixture
+def spawn(root, tmp_path):
+    """Start the command line in a process group of its own, with a checkpoint at every turn.
+
+    `before` is code that runs first. `survivors()` lists what is left of the group.
+    """
+    started = []
+
+    def start(*words, before="", **options):
+        code = f"""
+import sys, cli
+from tuner.workers import crew
+crew.CHECKPOINT_SECONDS, crew.TURN_SECONDS = 0, 0.2
+{before}
+sys.exit(cli.main())
+"""
+        log = tmp_path / f"process-{len(started)}.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                [sys.executable, "-c", code, *map(str, words)],
+                cwd=root,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+                **options,
+            )
+        process.output, process.survivors = log.read_text, lambda: _group(process.pid)
+        started.append(process)
+        return process
+
+    yield start
+    for process in started:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _group(leader):
+    members = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(ProcessLookupError, psutil.Error):
+            if os.getpgid(process.pid) == leader and process.status() != psutil.STATUS_ZOMBIE:
+                members.append(process)
+    return members
+
+
+@pytest.fixture(scope="session")
+def trials_of():
+    """A run's trials as they stand, while another process may be writing them."""
+    return lambda run: Record.read(RunFolder(run)).trials if (run / "study.db").exists() else []
 
 
 @pytest.fixture

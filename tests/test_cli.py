@@ -10,6 +10,7 @@ import pytest
 import torch
 from PIL import Image
 
+from mmd.forecast import Forecast
 from studies.objectives import in_nats
 from tuner import launch
 
@@ -32,13 +33,13 @@ def test_every_recipe_tunes_and_is_named_beside_its_score(command, idx_folder, t
 def test_default_plan_is_the_papers_and_says_how_to_shorten_it(
     command, idx_folder, tmp_path, monkeypatch
 ):
-    def interrupt(run):
+    def interrupt(run, begin):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(launch, "search", interrupt)
-    monkeypatch.setattr(launch.Trainer, "seconds_to", lambda _, iterations: 0.01 * iterations)
+    monkeypatch.setattr(Forecast, "seconds_to", lambda _, iterations: 0.01 * iterations)
     monkeypatch.chdir(tmp_path)
-    result = command("tune", "mnist", "--data", idx_folder, "--recipe", "paper")
+    result = command("tune", "mnist", "--data", idx_folder, "--recipe", "paper", "--workers", 0)
     assert result.status == 130
     assert "of 50,000 iterations, then the best goes on to 1,000,000 iterations" in result.err
     assert "--time-budget 10m" in result.err
@@ -118,6 +119,12 @@ def test_sample_seed_and_picture(command, finished_run, tmp_path):
             "needs a GPU",
             marks=pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device"),
         ),
+        ("tune --workers -1 --out new", "from 0 to 1,024"),
+        ("tune --workers 0 --ray auto --out new", "either it or --ray"),
+        ("tune --storage sqlite:///a.db --out new", "needs a URL such as postgresql"),
+        ("promote run --trial 8", "there is no trial 8"),
+        ("promote run --trial 1 --final-iterations 5", "at least --iterations"),
+        ("promote other --trial 1", "has no study.toml"),
         ("tune --out other", "holds notes.txt and is not a run"),
         ("tune --out other/notes.txt", "is a file"),
         ("tune --out other/notes.txt/run", "is a file"),

@@ -2,15 +2,15 @@
 
 import shlex
 
-import torch
-
 from studies.budgets import largest
 from studies.dataset import Dataset
 from studies.durations import format_duration
 from studies.messages import log
 from studies.settings import RECIPE_NOTES
+from tuner.choice import Choice
 from tuner.coordinator import Coordinator
-from tuner.search import seconds_left, trials_left
+from tuner.search import has_time, seconds_left
+from tuner.workers.messages import Measurement
 
 LONG = 3_600
 NAME_WIDTH = 30
@@ -34,22 +34,28 @@ def announce_data(source: str, dataset: Dataset) -> None:
         log.info("It has %d classes, for `sample --where %s`.", len(form.classes), example)
 
 
-def announce(run: Coordinator) -> None:
-    settings, budget, costs, data = run.settings, run.budget, run.costs, run.data
-    threads = torch.get_num_threads()
-    place = (
-        f"{threads} CPU thread{'s' * (threads > 1)}" if data.device.type == "cpu" else data.device
-    )
-    precision = str(data.precision).removeprefix("torch.")
-    log.info("Training on %s in %s.", place, precision)
+def announce(run: Coordinator, measurement: Measurement, choice: Choice | None) -> None:
+    settings, budget, costs, trials = run.settings, run.budget, run.costs, run.trials
+    log.info("Training on %s, in %s.", run.crew.team.place, measurement.arithmetic.precision)
     log.info("Recipe %s: %s.", settings.recipe, RECIPE_NOTES[settings.recipe])
 
+    if choice is not None:
+        seconds = costs.full_run(budget.iterations, choice.iterations) + costs.closing
+        log.info("Plan: trial %d goes on to %s iterations.", choice.trial, f"{choice.iterations:,}")
+        log.info("Expected time: about %s.", format_duration(seconds))
+        return
     tuning = settings.command == "tune"
-    if run.study.trials:
-        done = budget.trials - trials_left(run)
+    if trials:
+        done = sum(trial.state.is_finished() for trial in trials)
         log.info("Going on with %s, which has %d finished trials.", run.folder.path, done)
+        if tuning and len(trials) < budget.trials and not has_time(run):
+            log.info("The search's time is used up; for more trials, raise --time-budget too.")
     search_seconds = costs.search(budget.trials, budget.iterations) if tuning else 0
-    work = seconds_left(run) if tuning else costs.full_run(0, budget.iterations) + costs.scoring
+    work = (
+        seconds_left(run, trials)
+        if tuning
+        else costs.full_run(0, budget.iterations) + costs.scoring
+    )
     full_run = f"{budget.final_iterations:,} iterations"
     if (left := run.expect(work)) < work:
         # The full run starts where its trial ended, so that trial's time counts towards it.
@@ -58,8 +64,8 @@ def announce(run: Coordinator) -> None:
         reach = largest(lambda n: costs.training(n) <= available, budget.final_iterations)
         full_run = f"about {float(f'{reach:.2g}'):,.0f} iterations, or as many as the time allows"
     if tuning:
-        trials = f"{budget.trials:,} trials of {budget.iterations:,} iterations"
-        log.info("Plan: %s, then the best goes on to %s.", trials, full_run)
+        plan = f"{budget.trials:,} trials of {budget.iterations:,} iterations"
+        log.info("Plan: %s, then the best goes on to %s.", plan, full_run)
     else:
         log.info("Plan: one model of %s.", full_run)
 

@@ -71,6 +71,10 @@ def tune(
     seed: int | None = None,
     device: str = "auto",
     precision: str = "auto",
+    workers: int | None = None,
+    ray: str | None = None,
+    storage: str | None = None,
+    promote: int | None = None,
     validation: Any = None,
     test: Any = None,
     label: Any = None,
@@ -86,7 +90,8 @@ def tune(
     """Find and train the best MMD net for a data frame, an array, a tensor, a path or a preset.
 
     The arguments are those of `mmd-tune tune` and of a study file. `label` is a column's name, or
-    an array's labels. Without `out`, each call takes a new folder under `runs`.
+    an array's labels. Without `out`, each call takes a new folder under `runs`. `promote` is a
+    trial's number, as for `mmd-tune promote`.
     """
     known = [field.name for field in fields(Reading)]
     if unknown := [name for name in reading if name not in known]:
@@ -128,6 +133,10 @@ def tune(
         search=search or {},
         device=device,
         precision=precision,
+        workers=workers,
+        ray=ray,
+        storage=storage,
+        promote=promote,
         parts=Parts(kernel=kernel, generator=generator),
         sampler=sampler,
         pruner=pruner,

@@ -1,26 +1,70 @@
 """`model.safetensors`: the best model so far, with its validation score in the same file."""
 
-import json
-from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import safetensors
 
-from mmd import Model, Score, Trainer
+from mmd import Model
 from mmd.parts import OURS, Parts
 from studies.errors import InputError, user_input
 from studies.forms import Form
+from studies.messages import log
 from tuner.folder import RunFolder, write
-from tuner.judge import Verdict
+from tuner.judge import Origin, Verdict
+from tuner.ranking import Ranking, copying
 from tuner.synthesiser import Synthesiser
+from tuner.workers.messages import Outcome
 
 
-@dataclass(frozen=True, kw_only=True)
-class Origin:
-    """Where a stored model came from, and how it did on validation data."""
+class BestModel:
+    """The stored model gives way only to a better one, or to the trial that the user picked."""
 
-    trial: int
-    iterations: int
-    verdict: Verdict
+    def __init__(self, folder: RunFolder, objective: str) -> None:
+        self._folder, self._objective = folder, objective
+        self.origin = read_origin(folder)
+        self.picked: int | None = None
+        """The trial that the user picked last. Its model is never simply overwritten."""
+        self._imposed: int | None = None
+
+    @property
+    def set_aside(self) -> list[int]:
+        """The trials whose models are kept beside the stored one."""
+        numbers = (path.stem.removeprefix("model-") for path in self._folder.path.glob("model-*"))
+        return [int(number) for number in numbers if number.isdecimal()]
+
+    def impose(self, trial: int) -> None:
+        """From now on, any model of this trial goes before another trial's."""
+        self._imposed = trial
+        if self.origin is not None and self.origin.trial != trial:
+            self._put_aside(self.origin.trial)
+            if (earlier := self._aside(trial)).exists():
+                self._store(earlier.read_bytes())
+
+    def offer(self, trial: int, outcome: Outcome, ranking: Ranking) -> None:
+        assert outcome.verdict is not None
+        assert outcome.model is not None
+
+        def merit(number: int, verdict: Verdict) -> tuple[float, ...]:
+            values, copies = verdict.values(self._objective), copying(verdict.metrics())
+            return number == self._imposed, *ranking.merit(values, copies)
+
+        if (kept := self.origin) is not None:
+            if merit(trial, outcome.verdict) <= merit(kept.trial, kept.verdict):
+                return
+            if kept.trial == self.picked != trial:
+                self._put_aside(kept.trial)
+        self._store(outcome.model)
+
+    def _store(self, content: bytes) -> None:
+        write(self._folder.model, content)
+        self.origin = read_origin(self._folder)
+
+    def _put_aside(self, trial: int) -> None:
+        write(path := self._aside(trial), self._folder.model.read_bytes())
+        log.info("Trial %d's model is kept as %s; `promote` brings it back.", trial, path.name)
+
+    def _aside(self, trial: int) -> Path:
+        return self._folder.model.with_stem(f"model-{trial}")
 
 
 def load_model(folder: RunFolder, parts: Parts = OURS) -> Model:
@@ -45,20 +89,7 @@ def read_form(folder: RunFolder) -> Form | None:
 
 
 def read_origin(folder: RunFolder) -> Origin | None:
-    if not folder.model.exists():
-        return None
-    origin = json.loads(_notes(folder)["origin"])
-    verdict = Verdict(**origin["verdict"] | {"score": Score(**origin["verdict"]["score"])})
-    return Origin(**origin | {"verdict": verdict})
-
-
-def store_model(
-    folder: RunFolder, trial: int, trainer: Trainer, verdict: Verdict, form: Form
-) -> Origin:
-    origin = Origin(trial=trial, iterations=trainer.iterations, verdict=verdict)
-    notes = {"origin": json.dumps(asdict(origin)), "form": form.to_json()}
-    write(folder.model, trainer.model.to_bytes(notes))
-    return origin
+    return Origin.from_json(_notes(folder)["origin"]) if folder.model.exists() else None
 
 
 def _notes(folder: RunFolder) -> dict[str, str]:

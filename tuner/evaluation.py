@@ -1,6 +1,5 @@
 """Scores on the test set: of a run's final model, or of samples from anywhere."""
 
-import copy
 import math
 from pathlib import Path
 
@@ -24,9 +23,8 @@ from tuner.request import Request, locate, with_study_file
 def score_on_test(samples: Tensor, dataset: Dataset) -> Score:
     splits = (dataset.train, dataset.validation, dataset.test)
     train, validation, test = map(torch.from_numpy, splits)
-    points = dataset.coding.encode(train).flatten(1).to(samples.device)
-    coding = copy.deepcopy(dataset.coding).to(samples.device)
-    return Scorer.of(coding, train, points, validation).score(samples, test)
+    points = dataset.points.flatten(1)
+    return Scorer.of(dataset.coding, train, points, validation).score(samples, test)
 
 
 def evaluate_run(folder: RunFolder, data: str | None) -> Score:

@@ -1,5 +1,6 @@
 """The run folder: its files, its lock, and writes that either finish or leave no trace."""
 
+import errno
 import json
 import os
 from collections.abc import Iterator
@@ -9,13 +10,18 @@ from typing import Any, BinaryIO
 
 import filelock
 import optuna
+import psutil
 import sqlalchemy
 
-from studies.errors import InputError
+from studies.errors import InputError, RunError
 from studies.settings import Settings
 
 STUDY_NAME = "mmd-tune"
 PARTIAL = ".partial"
+BUSY_SECONDS = 120  # That a reader or the writer of the database waits for the other.
+LOCK_SECONDS = 0.5  # A reader that asks whether the run is live holds the lock for a moment.
+DATABASE_ERRORS = (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError)
+NOTHING_LOST = "No finished trial is lost: make room, and repeat the command."
 
 
 class RunFolder:
@@ -45,7 +51,7 @@ class RunFolder:
         if not nearest.is_dir():
             raise InputError(f"{nearest} is a file; {way_out}")
         for entry in sorted(self.path.glob("*")):
-            if entry not in (self._lock, _partial(self.settings)):
+            if entry != self._lock and not entry.match(f".{self.settings.name}*{PARTIAL}"):
                 raise InputError(f"{self.path} holds {entry.name} and is not a run; {way_out}")
         return None
 
@@ -63,23 +69,40 @@ class RunFolder:
         """Be the folder's only writer. The system frees the lock when its holder dies."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            held = filelock.FileLock(self._lock).acquire(timeout=0.5)
+            held = filelock.FileLock(self._lock).acquire(timeout=LOCK_SECONDS)
         except filelock.Timeout:
-            raise InputError(
-                f"another mmd-tune is running in {self.path}; wait for it or choose another --out"
-            ) from None
+            raise self._in_use() from None
         except OSError as error:
             raise InputError(
                 f"{self.path} cannot be written ({error.strerror}); choose another --out"
             ) from error
         with held:
-            yield
+            self.sweep()
+            try:
+                yield
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                    raise
+                problem = f"{error.filename or self.path} cannot be written ({error.strerror})"
+                raise RunError(f"{problem}. {NOTHING_LOST}") from error
+
+    def sweep(self) -> None:
+        """Delete the half-written files of processes that were killed."""
+        for folder in (self.path, self.checkpoints):
+            for path in folder.glob(f".*{PARTIAL}*"):
+                writer = path.with_suffix("").suffix.removeprefix(".")
+                if not (writer.isdecimal() and _is_another_process(int(writer))):
+                    path.unlink(missing_ok=True)
+
+    def refuse_if_live(self) -> None:
+        if self.is_live():
+            raise self._in_use()
 
     def is_live(self) -> bool:
         if not self._lock.exists():
             return False
         try:
-            with filelock.FileLock(self._lock, timeout=0):
+            with filelock.FileLock(self._lock, timeout=LOCK_SECONDS / 5):
                 return False
         except OSError as error:  # A folder that is read-only to us tells nothing.
             return isinstance(error, filelock.Timeout)
@@ -88,20 +111,25 @@ class RunFolder:
         """Under another name at first, so that no reader or later run meets half of its tables."""
         if not self.database.exists():
             partial = _partial(self.database)
-            partial.unlink(missing_ok=True)
-            optuna.storages.RDBStorage(_url(partial)).engine.dispose()
+            with self._database_errors():
+                optuna.storages.RDBStorage(_url(partial)).engine.dispose()
             partial.replace(self.database)
 
     @contextmanager
     def storage(self) -> Iterator[optuna.storages.RDBStorage]:
         try:
-            storage = optuna.storages.RDBStorage(_url(self.database), skip_table_creation=True)
-        except (sqlalchemy.exc.DatabaseError, optuna.exceptions.StorageInternalError) as error:
+            storage = optuna.storages.RDBStorage(
+                _url(self.database),
+                engine_kwargs={"connect_args": {"timeout": BUSY_SECONDS}},
+                skip_table_creation=True,
+            )
+        except DATABASE_ERRORS as error:
             raise InputError(
                 f"{self.database} is damaged or cannot be opened; restore it from a copy"
             ) from error
         try:
-            yield storage
+            with self._database_errors():
+                yield storage
         finally:
             storage.engine.dispose()
 
@@ -116,6 +144,20 @@ class RunFolder:
             ) from error
         return summary
 
+    @contextmanager
+    def _database_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except DATABASE_ERRORS as error:
+            cause = getattr(error.__cause__ or error, "orig", error.__cause__)
+            advice = NOTHING_LOST if "disk is full" in str(cause) or "I/O" in str(cause) else ""
+            raise RunError(f"{self.database} cannot be used ({cause}). {advice}".strip()) from error
+
+    def _in_use(self) -> InputError:
+        return InputError(
+            f"another mmd-tune is running in {self.path}; wait for it or choose another --out"
+        )
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
@@ -127,6 +169,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -137,7 +181,12 @@ def write(path: Path, content: bytes | str) -> None:
 
 
 def _partial(path: Path) -> Path:
-    return path.with_name(f".{path.name}{PARTIAL}")
+    """With the writer's process number, since two commands may write one report at once."""
+    return path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
+
+
+def _is_another_process(number: int) -> bool:
+    return number != os.getpid() and bool(psutil.pid_exists(number))
 
 
 def _url(database: Path) -> str:

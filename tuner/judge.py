@@ -1,6 +1,7 @@
-"""Validation scores, which steer every choice. The judge is never given the test set."""
+"""Validation scores, which steer every choice."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from torch import Tensor
@@ -12,8 +13,7 @@ from mmd.devices import clock
 from mmd.distances import thin
 from mmd.scorers import Scorer
 from mmd.scoring import ESTIMATE_ROWS, SAMPLES
-from studies.objectives import OBJECTIVES, Values, in_nats, values_of
-from tuner.ranking import COPIES, NEARNESS
+from studies.objectives import COPIES, NEARNESS, OBJECTIVES, Values, in_nats, values_of
 
 SEED = 1  # The test score and `sample` draw with seed 0, on which no choice was made.
 TIMED_PART = 10
@@ -45,24 +45,42 @@ class Verdict:
         return self.score.measures() | {COPIES: self.copies, NEARNESS: self.nearness}
 
 
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """Where a stored model came from, and how it did on validation data."""
+
+    trial: int
+    iterations: int
+    verdict: Verdict
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Origin":
+        origin = json.loads(text)
+        verdict = Verdict(**origin["verdict"] | {"score": Score(**origin["verdict"]["score"])})
+        return cls(**origin | {"verdict": verdict})
+
+
 class Judge:
     def __init__(self, data: TrainingSet, validation: Tensor) -> None:
         self._data, self._validation = data, validation
-        self._scorer = Scorer.of(data.coding, data.values, data.points, validation)
+        self.scorer = Scorer.of(data.coding, data.values, data.points, validation)
 
     def estimate(self, model: Model, objective: str) -> Values:
         """The cheap measures of early rungs."""
         measures = OBJECTIVES[objective]
         samples = _samples(model, max(NEEDED[measure] for measure in measures))
-        return [getattr(self._scorer, measure)(samples) for measure in measures]
+        return [getattr(self.scorer, measure)(samples) for measure in measures]
 
     def verdict(self, model: Model) -> Verdict:
-        result = self._scorer.score(_samples(model, SAMPLES))
-        return Verdict(result, self._scorer.copies(result), self._scorer.nearness(result))
+        result = self.scorer.score(_samples(model, SAMPLES))
+        return Verdict(result, self.scorer.copies(result), self.scorer.nearness(result))
 
     def seconds_to_judge(self, model: Model) -> float:
         """What a verdict takes, from the time of a small one. A table's does not shrink so."""
-        data, scorer, part = self._data, self._scorer, 1
+        data, scorer, part = self._data, self.scorer, 1
         if not isinstance(data.coding, Columns):
             train, part = thin(data.points, max(2, len(data.points) // TIMED_PART)), TIMED_PART
             scorer = Scorer(data.coding, train, train, self._validation)

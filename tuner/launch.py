@@ -1,33 +1,46 @@
 """From a request to a finished run: check, load, measure, plan, search, promote, close."""
 
+import math
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 
-import joblib
 import numpy as np
 import optuna
 import torch
+from optuna.trial import TrialState
 
-from mmd import Trainer
-from mmd.devices import choose_device
+from mmd import Recipe
 from mmd.distances import thin
-from studies.budgets import Costs, plan_search, plan_training
+from studies.budgets import MAX_TIMED_TRIALS, Budget, Costs, plan_search, plan_training
+from studies.dataset import Dataset
 from studies.errors import InputError, require_choice, user_input
 from studies.messages import log
+from studies.settings import Settings
 from tuner.announcement import announce, announce_data
+from tuner.checkpoints import Checkpoints
+from tuner.choice import Choice
 from tuner.coordinator import Coordinator, Progress
 from tuner.folder import RunFolder, replacing, write
-from tuner.judge import Judge
-from tuner.lanes import LANES
+from tuner.mirror import Mirror
 from tuner.promotion import promote, train_alone
-from tuner.records import is_finished
-from tuner.request import Request, locate, resolve, with_study_file
-from tuner.search import search
+from tuner.records import ARITHMETIC, CHOICE, Record
+from tuner.request import Request, locate, resolve, space_of, with_study_file
+from tuner.search import has_time, search
+from tuner.signals import deferring_stops
 from tuner.summary import close
+from tuner.workers.arithmetic import PRECISIONS, Arithmetic
+from tuner.workers.crew import Crew
+from tuner.workers.hosts import Team
+from tuner.workers.layout import hire
+from tuner.workers.messages import Brief, Measurement, Outcome, Rows
 
 EXAMPLES = 100
-PRECISIONS = {"auto": None, "float32": torch.float32, "bfloat16": torch.bfloat16}
+# A worker has hung when it is silent for this long, and for this many times a scoring.
+HANG_SECONDS = 60.0
+HANG_SCORINGS = 20
+HANG_SHARE = 0.15  # Of a time budget, which takes the place of the seconds where it is less.
 
 
 def launch(
@@ -42,64 +55,159 @@ def launch(
     """
     started = time.monotonic() if started is None else started
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    # Threads beyond a container's share of the cores slow torch many times over.
-    torch.set_num_threads(min(torch.get_num_threads(), joblib.cpu_count()))
     request, folder = with_study_file(request), RunFolder(request.out)
-    with user_input("--device"):
-        device = choose_device(request.device)
+    folder.refuse_if_live()
     require_choice("precision", request.precision, PRECISIONS)
     stored = folder.settings_to_continue()
+    record = Record.read(folder) if stored else None
+    choice = Choice.stored(record)
+    if request.promote is not None:
+        choice = Choice.make(record, request.promote, request.wishes.final_iterations)
+        request = replace(request, wishes=replace(request.wishes, final_iterations=None))
     where = locate(request, stored)
-    request.wishes.over(stored.budget if stored else where.budget)  # Refused before a long read.
-    dataset = where.load(request.given)
-    with user_input(where.source):
-        data = dataset.training_set(device, PRECISIONS[request.precision])
-    recipe, settings = resolve(request, stored, where, dataset, data)
-    if stored is not None:
-        settings = stored.continued_as(settings, folder.path)
-        if is_finished(settings, folder.read_summary()):
-            log.info("%s is finished already.", folder.path)
-            return folder
+    asked = request.wishes.over(stored.budget if stored else where.budget)
 
-    announce_data(where.source, dataset)
-    judge = Judge(data, torch.from_numpy(dataset.validation))
-    before = time.monotonic()
-    probe = Trainer(data, recipe, parts=request.parts)
-    model, preparation = probe.model, time.monotonic() - before  # A table's clusters and cuts.
-    costs = Costs(
-        training=probe.seconds_to,
-        scoring=judge.seconds_to_judge(model) + preparation * bool(dataset.form.columns),
-        lanes=LANES[device.type],
-    )
-    if stored is None:
-        probe.seconds_to(1)
-        plan = plan_search if request.command == "tune" else plan_training
-        budget = plan(request.wishes, where.budget, costs, time.monotonic() - started)
-        settings = replace(settings, budget=budget)
+    with ExitStack() as stack:
+        mirror = stack.enter_context(Mirror(request.storage, folder)) if request.storage else None
+        # The workers start while the data is read.
+        team = stack.enter_context(hire(request, asked, _trials_left(request, asked, record)))
+        dataset = where.load(request.given)
+        recipe, settings = resolve(request, stored, where, dataset)
+        if stored is not None and record is not None:
+            settings = stored.continued_as(settings, folder.path)
+            if mirror is not None and folder.database.exists():
+                with folder.locked(), folder.storage() as storage:
+                    mirror.finish(storage)
+                record = Record.read(folder)
+            if replace(record, settings=settings).is_over and choice == Choice.stored(record):
+                folder.sweep()
+                log.info("%s is finished already.", folder.path)
+                return folder
 
-    with folder.locked():
-        if folder.settings_to_continue() != stored:
-            raise InputError(f"another mmd-tune has just written {folder.path}; try again")
-        write(folder.settings, settings.to_toml())
-        if dataset.form.kind == "images":  # No row of a table is ever stored.
-            with replacing(folder.examples) as file:
-                examples = thin(torch.from_numpy(dataset.train), EXAMPLES)
-                np.savez_compressed(file, images=examples.numpy())
-        folder.create_database()
-        with folder.storage() as storage:
-            run = Coordinator(
-                folder=folder,
-                storage=storage,
-                settings=settings,
-                request=request,
-                form=dataset.form,
-                data=data,
-                judge=judge,
-                costs=costs,
-                started=started,
-                on_progress=on_progress,
-            )
-            announce(run)
-            trainer = promote(run, search(run)) if request.command == "tune" else train_alone(run)
-            close(run, dataset, trainer)
+        announce_data(where.source, dataset)
+        with user_input(where.source):
+            crew = _crew(team, request, settings, recipe, dataset, record, folder)
+            measurement = crew.measure()
+        costs = _costs(team, measurement)
+        if stored is None:
+            plan = plan_search if request.command == "tune" else plan_training
+            budget = plan(request.wishes, where.budget, costs, time.monotonic() - started)
+            settings = replace(settings, budget=budget)
+        crew.patience = _patience(team, costs, settings.budget)
+
+        with deferring_stops() as stopping, stack.pop_all(), folder.locked():
+            if folder.settings_to_continue() != stored:
+                raise InputError(f"another mmd-tune has just written {folder.path}; try again")
+            _furnish(folder, settings, dataset)
+            with folder.storage() as storage:
+                run = Coordinator(
+                    folder=folder,
+                    storage=storage,
+                    settings=settings,
+                    request=request,
+                    recipe=recipe,
+                    space=space_of(settings, recipe, dataset),
+                    crew=crew,
+                    costs=costs,
+                    started=started,
+                    stopping=stopping,
+                    on_progress=on_progress,
+                )
+                run.study.set_user_attr(ARITHMETIC, asdict(measurement.arithmetic))
+                if mirror is not None:
+                    run.publish = lambda: mirror.update(storage)
+                announce(run, measurement, choice if request.promote is not None else None)
+                end = _study(run, choice) if request.command == "tune" else train_alone(run)
+                close(run, dataset, measurement, end)
+                if mirror is not None:
+                    mirror.finish(storage, stopping)
     return folder
+
+
+def _study(run: Coordinator, choice: Choice | None) -> Outcome:
+    """Search and promote, and again if a trial was enqueued in the meantime."""
+    if choice is not None:
+        run.study.set_user_attr(CHOICE, choice.as_json())
+        run.best.picked = choice.trial
+    begin = run.request.promote is None
+    while True:
+        trial, budget = search(run, begin=begin), run.budget
+        if choice is not None and choice.holds(trials := run.trials):
+            trial, budget = trials[choice.trial], choice.within(budget)
+            run.best.impose(choice.trial)
+        end = promote(run, trial, budget)
+        run.publish()
+        waiting = run.study.get_trials(False, [TrialState.WAITING])
+        if not (begin and waiting):
+            return end
+        if not has_time(run):
+            log.info("Enqueued trials are waiting; to run them, raise --time-budget.")
+            return end
+
+
+def _trials_left(request: Request, budget: Budget, record: Record | None) -> int:
+    """How many workers could be kept busy."""
+    if request.command == "train" or request.promote is not None:
+        return 1
+    if record is None:
+        planned = budget.timed and request.wishes.trials is None
+        return max(MAX_TIMED_TRIALS, request.workers or 0) if planned else budget.trials
+    done = sum(trial.state.is_finished() for trial in record.trials)
+    return max(1, max(budget.trials, len(record.trials)) - done)
+
+
+def _crew(
+    team: Team,
+    request: Request,
+    settings: Settings,
+    recipe: Recipe,
+    dataset: Dataset,
+    record: Record | None,
+    folder: RunFolder,
+) -> Crew:
+    arithmetic = record.attributes.get(ARITHMETIC) if record else None
+    points = dataset.points.numpy()
+    rows = Rows(
+        train=dataset.train,
+        validation=dataset.validation,
+        points=None if np.may_share_memory(points, dataset.train) else points,
+        labels=dataset.labels,
+    )
+    brief = Brief(
+        coding=dataset.coding,
+        label_column=dataset.label_column,
+        form=dataset.form.to_json(),
+        recipe=recipe,
+        seed=settings.seed,
+        objective=settings.objective,
+        parts=request.parts,
+        precision=request.precision,
+        arithmetic=Arithmetic(**arithmetic) if arithmetic else None,
+    )
+    return Crew(team, rows, brief, Checkpoints(folder))
+
+
+def _costs(team: Team, measurement: Measurement) -> Costs:
+    """Four trials on one GPU go about twice as fast as one after another."""
+    gain = sum(math.sqrt(host.lanes) for host in team.hosts)
+    return Costs(
+        training=measurement.forecast.seconds_to,
+        scoring=measurement.scoring,
+        workers=sum(host.lanes for host in team.hosts),
+        gain=gain / team.crowding,
+    )
+
+
+def _patience(team: Team, costs: Costs, budget: Budget) -> float:
+    longest_step = costs.scoring + costs.training(1)
+    least = min(HANG_SECONDS, HANG_SHARE * budget.seconds)
+    return team.crowding * max(least, HANG_SCORINGS * longest_step)
+
+
+def _furnish(folder: RunFolder, settings: Settings, dataset: Dataset) -> None:
+    write(folder.settings, settings.to_toml())
+    if dataset.form.kind == "images":  # No row of a table is ever stored.
+        with replacing(folder.examples) as file:
+            examples = thin(torch.from_numpy(dataset.train), EXAMPLES)
+            np.savez_compressed(file, images=examples.numpy())
+    folder.create_database()

@@ -7,24 +7,22 @@ ones. So a rung prunes only while the completed trials show that it foretells th
 from collections.abc import Sequence
 
 import numpy as np
-import optuna
 from optuna.trial import FrozenTrial
 
-from studies.budgets import WHOLE_TRIALS
+from studies.budgets import REDUCTION, WHOLE_TRIALS
 from tuner.ranking import Ranking, dominates, finishers, rung_values
 
 
-def should_prune(trial: optuna.Trial, rung: int) -> bool:
+def should_prune(trials: Sequence[FrozenTrial], number: int, rung: int) -> bool:
     """By successive halving or, with two measures, when another trial was better in both.
 
-    A trial that is ahead of where the leader stood at this rung always goes on.
+    A trial that is ahead of where the leader stood at this rung always goes on. Optuna's own
+    halving records that it was asked, and would answer otherwise when asked again after a kill.
     """
-    trials = trial.study.get_trials(deepcopy=False)
-    own, leader = rung_values(trials[trial.number])[rung], Ranking.of(trials).leader
-    if len(own) == 1:
-        behind = trial.should_prune()  # Asked in any case, as it records the trial at the rung.
-    else:
-        behind = any(dominates(rung_values(other).get(rung, own), own) for other in trials)
+    own, leader = rung_values(trials[number])[rung], Ranking.of(trials).leader
+    rivals = [rungs[rung] for rungs in map(rung_values, trials) if rung in rungs]
+    places = max(1, len(rivals) // REDUCTION) if len(own) == 1 else 1
+    behind = sum(dominates(rival, own) for rival in rivals) >= places
     ahead = leader is not None and dominates(own, rung_values(leader).get(rung, own))
     return behind and not ahead and foretells(trials, rung)
 

@@ -6,12 +6,9 @@ from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
-from studies.objectives import Values
+from studies.objectives import COPIES, NEARNESS, Values
 
-# Names of a trial's attributes.
-COPIES = "copies"
-NEARNESS = "nearness"
-RUNGS = "rungs"  # Optuna takes no intermediate values in a study of two measures.
+RUNGS = "rungs"  # A trial's attribute, as a study of two measures takes no intermediate values.
 
 
 @dataclass(frozen=True)
@@ -25,7 +22,8 @@ class Ranking:
 
     @classmethod
     def of(cls, trials: Iterable[FrozenTrial]) -> "Ranking":
-        complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
+        # One that was added through Optuna's API has a value, but no model.
+        complete = [t for t in trials if t.state == TrialState.COMPLETE and COPIES in t.user_attrs]
         least = min((copying(trial.user_attrs) for trial in complete), default=0)
         honest = [trial for trial in complete if copying(trial.user_attrs) == least]
         front: list[FrozenTrial] = []
@@ -52,7 +50,7 @@ class Ranking:
 def copying(metrics: Mapping[str, Any]) -> float:
     """How much a model copies: 0 if it keeps its distance, and above 1 if it counts as copying."""
     measures = (metrics.get(name, 0.0) for name in ("copy_rate", "closeness"))
-    return 1 + sum(measures) if metrics[COPIES] else float(metrics.get(NEARNESS, 0))
+    return 1 + sum(measures) if metrics.get(COPIES) else float(metrics.get(NEARNESS, 0))
 
 
 def finishers(trials: Iterable[FrozenTrial], rung: int) -> list[tuple[Values, Values]]:

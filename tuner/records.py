@@ -15,8 +15,11 @@ from tuner.ranking import RUNGS, Ranking
 SECONDS = "seconds"
 FULL_RUN = "full_run"
 TASK_SECONDS = "task_seconds"
+CHOICE = "choice"
+ARITHMETIC = "arithmetic"
 # The attribute of a trial that did not end as planned.
 REASON = "reason"
+ENQUEUED = "fixed_params"  # The system attribute that `Study.enqueue_trial` sets.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,14 +27,13 @@ class Record:
     settings: Settings
     live: bool
     trials: list[FrozenTrial]
-    full_run: dict[str, Any] | None
-    """The promoted `trial`, and its validation `scores` at the end of each leg."""
-    seconds: float
+    attributes: dict[str, Any]
     summary: dict[str, Any] | None
 
     @classmethod
     def read(cls, folder: RunFolder) -> "Record":
-        settings, summary = folder.read_settings(), folder.read_summary()
+        # In this order, a run that ends meanwhile is not taken for one that has stopped.
+        settings, live, summary = folder.read_settings(), folder.is_live(), folder.read_summary()
         trials: list[FrozenTrial] = []
         attributes: dict[str, Any] = {}
         if folder.database.exists():
@@ -41,16 +43,39 @@ class Record:
                     trials, attributes = study.get_trials(deepcopy=False), study.user_attrs
         return cls(
             settings=settings,
-            live=folder.is_live(),
+            live=live,
             trials=trials,
-            full_run=attributes.get(FULL_RUN),
-            seconds=attributes.get(SECONDS, 0.0),
+            attributes=attributes,
             summary=summary,
         )
 
     @property
+    def full_run(self) -> dict[str, Any] | None:
+        """The promoted `trial`, and its validation `scores` at the end of each leg."""
+        return self.attributes.get(FULL_RUN)
+
+    @property
+    def seconds(self) -> float:
+        return float(self.attributes.get(SECONDS, 0.0))
+
+    @property
     def finished(self) -> bool:
-        return is_finished(self.settings, self.summary)
+        """Whether the summary is of the run as it stands, and not from before it was extended."""
+        if (summary := self.summary) is None:
+            return False
+        begun = sum(trial.state != TrialState.WAITING for trial in self.trials)
+        return bool(
+            summary["budget"] == budget_as_json(self.settings.budget)
+            and begun <= sum(summary["trials"].values())
+            and summary.get(CHOICE) == self.attributes.get(CHOICE)
+        )
+
+    @property
+    def is_over(self) -> bool:
+        """Finished, with no trial enqueued, and none left out by promoting one early."""
+        waiting = any(trial.state == TrialState.WAITING for trial in self.trials)
+        cut_short = CHOICE in self.attributes and len(self.trials) < self.settings.budget.trials
+        return self.finished and not (self.settings.command == "tune" and (waiting or cut_short))
 
     @property
     def state(self) -> str:
@@ -78,16 +103,11 @@ def overview(settings: Settings, trials: list[FrozenTrial]) -> dict[str, Any]:
         "source": settings.source,
         "recipe": settings.recipe,
         "objective": settings.objective,
-        "budget": _budget_as_json(settings.budget),
+        "budget": budget_as_json(settings.budget),
         "trials": {name: sum(t.state == state for t in trials) for name, state in states.items()},
         "best_trial": ranking.leader and _trial_as_json(ranking.leader),
         "front": [trial.number for trial in ranking.front],
     }
-
-
-def is_finished(settings: Settings, summary: dict[str, Any] | None) -> bool:
-    """A summary of a smaller budget is left from before the run was extended."""
-    return summary is not None and summary["budget"] == _budget_as_json(settings.budget)
 
 
 def _trial_as_json(trial: FrozenTrial) -> dict[str, Any]:
@@ -100,5 +120,5 @@ def _trial_as_json(trial: FrozenTrial) -> dict[str, Any]:
     }
 
 
-def _budget_as_json(budget: Budget) -> dict[str, Any]:
+def budget_as_json(budget: Budget) -> dict[str, Any]:
     return asdict(budget) | {"seconds": budget.seconds if budget.timed else None}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import optuna
 
-from mmd import Parts, Recipe, TrainingSet
+from mmd import Parts, Recipe
 from mmd.recipes import choose_recipe
 from studies import search_spaces as spaces
 from studies.budgets import Budget, Wishes
@@ -50,6 +50,11 @@ class Request:
     fingerprint: str = ""
     device: str = "auto"
     precision: str = "auto"
+    workers: int | None = None
+    ray: str | None = None
+    storage: str | None = field(default=None, repr=False)
+    promote: int | None = None
+    """The trial that the user picked for the full run."""
     parts: Parts = field(default_factory=Parts)
     sampler: optuna.samplers.BaseSampler | None = None
     pruner: optuna.pruners.BasePruner | None = None
@@ -160,7 +165,6 @@ def resolve(
     stored: Settings | None,
     where: Whereabouts,
     dataset: Dataset,
-    data: TrainingSet,
 ) -> tuple[Recipe, Settings]:
     """The first recipe, and the settings with the budget as it was asked for."""
     if request.fingerprint not in ("", dataset.fingerprint):
@@ -175,7 +179,7 @@ def resolve(
         raise InputError(
             "the objective `both` needs a study and our pruning; choose kde or fidelity"
         )
-    rows, dimensions = data.points.shape
+    rows, dimensions = dataset.size
     with user_input("--recipe"):
         name = request.recipe or (stored.recipe if stored else "auto")
         recipe = choose_recipe(name, dimensions, table=bool(dataset.form.columns))
@@ -206,6 +210,15 @@ def resolve(
         search=dict(bounds) if request.command == "tune" else {},
         reading=where.reading,
     )
+
+
+def space_of(settings: Settings, recipe: Recipe, dataset: Dataset) -> spaces.Space:
+    if settings.command != "tune":
+        return {}
+    # A run that stored no bounds has the ranges for plentiful data.
+    size = dataset.size if settings.search else ()
+    usual = spaces.search_space(settings.recipe, settings.objective, *size)
+    return spaces.with_bounds(usual, recipe, settings.search)
 
 
 def _beside(study_file: Path, path: str) -> Path:

@@ -24,6 +24,7 @@ from tuner.ranking import copying, finishers, rung_values
 from tuner.surrogate import PRIOR_SPREAD, Array, around, candidates, promise
 
 STARTUP_TRIALS = 5
+REDRAWS = 100  # In a small space of whole numbers, a random point may have been tried.
 
 
 class RankSampler(optuna.samplers.BaseSampler):
@@ -54,8 +55,12 @@ class RankSampler(optuna.samplers.BaseSampler):
         random = np.random.default_rng(self._seed_for(trial))
         start = self._to_cube([self._start[name] for name in self._space])
         if len(finished) < STARTUP_TRIALS:
-            near, anywhere = around(start, PRIOR_SPREAD, 1, random)[0], random.random(len(start))
-            return self._parameters(near if trial.number % 2 else anywhere)
+            for _ in range(REDRAWS):
+                near, far = around(start, PRIOR_SPREAD, 1, random)[0], random.random(len(start))
+                parameters = self._parameters(near if trial.number % 2 else far)
+                if all(other.params != parameters for other in known):
+                    break
+            return parameters
         points = self._to_cube(
             [[t.params[name] for name in self._space] for t in finished + running]
         )

@@ -19,8 +19,7 @@ def write_study_file(request: Request) -> None:
         raise InputError(f"{path} exists; delete it, or give -o another name")
     where = locate(request, None)
     dataset = where.load()
-    data = dataset.training_set()
-    recipe, settings = resolve(request, None, where, dataset, data)
+    recipe, settings = resolve(request, None, where, dataset)
     announce_data(where.source, dataset)
 
     def relative(target: str) -> str:
@@ -29,5 +28,5 @@ def write_study_file(request: Request) -> None:
     top = {"source": where.source} if where.source in PRESETS else {}
     top |= {"data": relative(where.data)} if where.data else {}
     held_out = {key: relative(getattr(where.reading, key)) for key in HELD_OUT}
-    space = search_spaces.search_space(recipe.name, settings.objective, *data.points.shape)
+    space = search_spaces.search_space(recipe.name, settings.objective, *dataset.size)
     write(path, template(top, replace(where.reading, **held_out), dataset, recipe, space))  # type: ignore[arg-type]

@@ -1,61 +1,93 @@
 """The search: propose, train to each rung, score on validation data, prune or go on."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Generator, Sequence
+from dataclasses import replace
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from studies.budgets import SEARCH_LIMIT
-from studies.errors import RunError
+from studies.errors import InputError, RunError
 from studies.messages import log
 from studies.objectives import describe
-from tuner.coordinator import TRAINING_FAILURES, Coordinator, OutOfTimeError
-from tuner.lanes import Lanes
+from tuner.checkpoints import of_trial
+from tuner.coordinator import Coordinator
+from tuner.proposals import next_trial, suggest
 from tuner.pruning import should_prune
 from tuner.ranking import Ranking, rung_values
 from tuner.records import REASON
+from tuner.workers.messages import Outcome, Task
 
+HOPELESS = 5  # Failures, with no other result, after which the search stops.
 OUTCOMES = {TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
 
+Course = Generator[Task | None, Outcome, None]
+"""A trial's way. It is sent each of its outcomes, and yields its next task or None to go on."""
 
-def search(run: Coordinator) -> FrozenTrial:
-    """Run the trials that are left, and return the one to promote."""
-    deadline = SEARCH_LIMIT * (run.budget.seconds - run.costs.closing)
-    lanes = Lanes(run.data.device)
+
+def search(run: Coordinator, *, begin: bool = True) -> FrozenTrial:
+    """Run the trials that are left, or only finish those begun, and return the best."""
+    courses: dict[str, tuple[int, Course]] = {}
+    earlier_failures = len(run.study.get_trials(False, [TrialState.FAIL]))
+
+    def stage(name: str) -> str:
+        number = courses[name][0]
+        return f"trial {number} ({number + 1} of {max(number + 1, run.budget.trials)})"
+
+    def go_on(name: str, outcome: Outcome | None) -> bool:
+        course = courses[name][1]
+        try:
+            if task := next(course) if outcome is None else course.send(outcome):
+                run.crew.give(task)
+        except (StopIteration, optuna.exceptions.UpdateFinishedTrialError):
+            # The latter, if it was ended through the dashboard or Optuna's API.
+            del courses[name]
+            run.crew.release(name)
+        return name in courses
+
     while True:
-        trials = run.study.get_trials(deepcopy=False)
-        ranking, running = Ranking.of(trials), [t for t in trials if t.state == TrialState.RUNNING]
-        best, needed = ranking.leader, [checkpoint_name(t.number) for t in ranking.front + running]
-        run.checkpoints.keep_only("trial", needed)
-        more = trials_left(run) > len(running) and not (trials and run.spent > deadline)
-        if lanes.has_room and (more or len(running) > len(lanes.numbers)):
-            run.expect(seconds_left(run))
+        trials = run.trials
+        states, ranking = Counter(trial.state for trial in trials), Ranking.of(trials)
+        running = [trial for trial in trials if trial.state == TrialState.RUNNING]
+        run.checkpoints.keep_only("trial", [of_trial(t.number) for t in ranking.front + running])
+        if ranking.leader is None and states[TrialState.FAIL] - earlier_failures >= HOPELESS:
+            for unfinished in running:
+                run.study.tell(unfinished.number, state=TrialState.FAIL)
+            break
+        left = len({trial.number for trial in running} - {n for n, _ in courses.values()})
+        left += _to_begin(run, trials) * begin
+        run.crew.demand = left + len(courses)
+        if left and run.crew.has_room:
+            run.stop_if_asked()
+            run.crew.dispatch(only_full=True)  # So that no busy worker waits for the sampler.
+            run.expect(seconds_left(run, trials))
             with run.timing("proposing"):
-                trial = run.next_trial(lanes.numbers)
-            lanes.start(trial.number, _run_trial(run, trial, deadline))
-        elif lanes.numbers:
-            lanes.finish_one()
-            run.record_time()
+                run.publish()
+                trial = next_trial(run, [number for number, _ in courses.values()])
+                run.publish()
+                courses[name := of_trial(trial.number)] = trial.number, _course(run, trial)
+                go_on(name, None)
+            run.crew.dispatch(only_full=True)
+        elif left or courses:
+            while all([go_on(outcome.name, outcome) for outcome in run.step(stage)]):  # noqa: C419
+                if left and run.crew.has_room:
+                    break
         else:
             break
-    if best is None:
-        reason = trials[-1].user_attrs.get(REASON, "it was pruned or interrupted")
-        raise RunError(f"none of the {len(trials)} trials completed; the last because {reason}")
-    return best
+    if ranking.leader is None:
+        raise RunError(_why_none_completed(run.trials))
+    return ranking.leader
 
 
-def checkpoint_name(trial: int) -> str:
-    return f"trial-{trial}"
+def has_time(run: Coordinator) -> bool:
+    return run.spent <= SEARCH_LIMIT * (run.budget.seconds - run.costs.closing)
 
 
-def trials_left(run: Coordinator) -> int:
-    return run.budget.trials - sum(t.state.is_finished() for t in run.study.get_trials(False))
-
-
-def seconds_left(run: Coordinator) -> float:
+def seconds_left(run: Coordinator, trials: Sequence[FrozenTrial]) -> float:
     """The expected time of the remaining trials and the full run, at the first trial's pace."""
     budget, costs = run.budget, run.costs
-    done = budget.trials - trials_left(run)
+    done = sum(trial.state.is_finished() for trial in trials)
     return (
         costs.search(budget.trials, budget.iterations)
         - costs.search(min(done, budget.trials), budget.iterations)
@@ -63,42 +95,76 @@ def seconds_left(run: Coordinator) -> float:
     )
 
 
-def _run_trial(run: Coordinator, trial: optuna.Trial, deadline: float) -> Iterator[None]:
-    stage = f"trial {trial.number} ({trial.number + 1} of {run.budget.trials})"
-    checkpoint = checkpoint_name(trial.number)
-    reported = rung_values(run.study.get_trials(deepcopy=False)[trial.number])
-    objective = run.settings.objective
+def _to_begin(run: Coordinator, trials: Sequence[FrozenTrial]) -> int:
+    """Enqueued trials count towards the total, but are run even past it."""
+    waiting = sum(trial.state == TrialState.WAITING for trial in trials)
+    begun = len(trials) - waiting
+    return max(waiting, run.budget.trials - begun) if has_time(run) or not begun else 0
+
+
+def _course(run: Coordinator, trial: optuna.Trial) -> Course:
+    """Each step can be taken again after a kill, and then decides as it did before."""
+    number, objective, rungs = trial.number, run.settings.objective, run.budget.rungs
 
     def give_up(state: TrialState, reason: str) -> None:
         trial.set_user_attr(REASON, reason)
         run.study.tell(trial, state=state)
-        log.info("Trial %d %s: %s", trial.number, OUTCOMES[state], reason)
+        log.info("Trial %d %s: %s", number, OUTCOMES[state], reason)
+
+    def pruned(rung: int) -> bool:
+        trials = run.trials
+        if not (trial.should_prune() if run.request.pruner else should_prune(trials, number, rung)):
+            return False
+        run.study.tell(trial, state=TrialState.PRUNED)
+        result = describe(objective, rung_values(trials[number])[rung])
+        log.info("Trial %d pruned: %s at iteration %d", number, result, rung)
+        return True
 
     try:
-        trainer = run.trainer(trial.params)
-        run.checkpoints.restore(checkpoint, trainer)
-        try:
-            for rung in (rung for rung in run.budget.rungs if rung >= trainer.iterations):
-                yield from run.advance(
-                    trainer, rung, stage=stage, checkpoint=checkpoint, deadline=deadline
-                )
-                if rung in reported or rung == run.budget.iterations:
-                    continue
-                run.report(trial, rung, estimate := run.estimate(trainer))
-                if trial.should_prune() if run.request.pruner else should_prune(trial, rung):
-                    run.study.tell(trial, state=TrialState.PRUNED)
-                    result = describe(objective, estimate)
-                    log.info("Trial %d pruned: %s at iteration %d", trial.number, result, rung)
-                    return None
-        except OutOfTimeError:
-            if run.ranking.leader is not None:  # Else this is all that there is to promote.
+        suggest(run, trial)
+        task = run.task_of(number, trial.params)
+    except InputError as error:
+        return give_up(TrialState.FAIL, f"it was enqueued, but {error}")
+    reported = rung_values(run.trials[number])
+    last, reached = max(reported, default=0), run.checkpoints.iterations(task.name)
+    if last in rungs[:-1] and reached <= last and pruned(last):
+        return None
+
+    for index, rung in enumerate(rungs):
+        final = rung == rungs[-1]
+        if not final and (rung in reported or rung < reached):
+            continue
+        stops = rungs[: index + 1]
+        outcome = yield replace(task, stops=stops, estimate=not final, verdict=final)
+        while not outcome.done and has_time(run):
+            outcome = yield None
+        if not outcome.done:
+            if run.ranking.leader is not None:
                 return give_up(TrialState.PRUNED, "the search's time ran out")
-        run.save(checkpoint, trainer)
-        verdict = run.assess(trial.number, trainer)
-    except TRAINING_FAILURES as error:
-        return give_up(TrialState.FAIL, str(error))
-    if trainer.iterations not in reported:
-        run.report(trial, trainer.iterations, verdict.values(objective))
-    run.complete(trial, verdict)
-    log.info("Trial %d completed: %s", trial.number, verdict)
+            outcome = yield replace(task, verdict=True)  # This is all that there is to promote.
+            while not outcome.done:
+                outcome = yield None
+        if outcome.failure is not None:
+            return give_up(TrialState.FAIL, outcome.failure)
+        if outcome.estimate is None:
+            break
+        run.report(trial, rung, outcome.estimate)
+        if pruned(rung):
+            return None
+
+    assert outcome.verdict is not None
+    run.best.offer(number, outcome, run.ranking)
+    if outcome.iterations not in rung_values(run.trials[number]):
+        run.report(trial, outcome.iterations, outcome.verdict.values(objective))
+    run.complete(trial, outcome.verdict)
+    log.info("Trial %d completed: %s", number, outcome.verdict)
     return None
+
+
+def _why_none_completed(trials: Sequence[FrozenTrial]) -> str:
+    reasons = [trial.user_attrs[REASON] for trial in trials if REASON in trial.user_attrs]
+    reason = reasons[-1] if reasons else "it was pruned"
+    return (
+        f"none of the {len(trials)} trials completed; the last because {reason}. `mmd-tune report` "
+        "lists each trial's reason."
+    )

@@ -6,13 +6,11 @@ from tuner.pruning import should_prune
 
 def pruned(curves, value):
     """Whether a trial with this value at the rung stops, after trials of these (rung, end)."""
-    study = optuna.create_study(
-        direction="maximize", pruner=optuna.pruners.SuccessiveHalvingPruner(1, 3)
-    )
+    study = optuna.create_study(direction="maximize")
     for at_rung, end in [*curves, (value, None)]:
         trial = study.ask()
         trial.report(at_rung, 1)
-        stops = should_prune(trial, 1)
+        stops = should_prune(study.trials, trial.number, 1)
         trial.set_user_attr("copies", False)
         if end is not None:
             study.tell(trial, end)

@@ -1,7 +1,5 @@
 import json
 import shutil
-import subprocess
-import sys
 import time
 from dataclasses import replace
 
@@ -17,13 +15,15 @@ from reports.page import write_report
 from studies.budgets import Budget, Wishes
 from studies.errors import InputError, RunError
 from studies.presets import PRESETS, Preset
-from tuner import coordinator, judge, lanes, summary
+from tuner import coordinator, judge
 from tuner.best_model import load_model, read_origin
 from tuner.folder import RunFolder, replacing
 from tuner.launch import launch
 from tuner.ranking import rung_values
 from tuner.records import Record
 from tuner.request import Request
+from tuner.workers import crew, lanes
+from tuner.workers.worker import Worker
 
 SMALL = Wishes(trials=3, iterations=18, final_iterations=60)
 
@@ -158,8 +158,8 @@ def test_both_objectives_prune_by_dominance_and_promote_the_knee(tmp_path, monke
 
 
 def test_test_set_is_scored_once_and_steers_nothing(tmp_path, monkeypatch):
-    calls, score_on_test = [], summary.score_on_test
-    monkeypatch.setattr(summary, "score_on_test", lambda *a: calls.append(1) or score_on_test(*a))
+    calls, test = [], Worker.test
+    monkeypatch.setattr(Worker, "test", lambda *a: calls.append(1) or test(*a))
     first = small_run(tmp_path / "first")
     small_run(tmp_path / "first")
     assert len(calls) == 1
@@ -195,7 +195,8 @@ def test_run_interrupted_again_and_again_ends_like_an_unbroken_one(tmp_path, mon
     wishes = SMALL if command == "tune" else Wishes(iterations=60)
     request = Request(command=command, out=tmp_path / "broken", wishes=wishes)
     unbroken = Record.read(launch(replace(request, out=tmp_path / "unbroken")))
-    monkeypatch.setattr(coordinator, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(crew, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(crew, "TICK_SECONDS", 1e-9)
     monkeypatch.setattr(coordinator, "PROGRESS_SECONDS", -1)
     ticks = []
     monkeypatch.setitem(lanes.TURN, "cuda", 1)
@@ -230,24 +231,6 @@ def test_trial_interrupted_while_it_is_proposed_is_not_lost(tmp_path, monkeypatc
             small_run(tmp_path)
     first = small_run(tmp_path).trials[0]
     assert (first.state, first.params["width_3"]) == (TrialState.COMPLETE, 128)
-
-
-def test_killed_run_goes_on_and_a_second_writer_is_refused(tmp_path, root, command):
-    arguments = ["tune", "--out", tmp_path, "--trials", "3", "--iterations", "63"]
-    arguments += ["--final-iterations", "100"]
-    folder = RunFolder(tmp_path)
-    with subprocess.Popen([sys.executable, root / "cli.py", *arguments]) as process:
-        try:
-            while not folder.model.exists():
-                assert process.poll() is None
-                time.sleep(0.05)
-            assert Record.read(folder).state == "running"
-            assert "another mmd-tune is running" in command(*arguments).err
-        finally:
-            process.kill()
-    assert Record.read(folder).state == "stopped"
-    assert command(*arguments).status == 0
-    assert [trial.state.is_finished() for trial in Record.read(folder).trials] == [True] * 3
 
 
 def test_raised_budgets_extend_a_moved_study(finished_run, tmp_path):

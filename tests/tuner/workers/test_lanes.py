@@ -4,11 +4,12 @@ import pytest
 from optuna.trial import TrialState
 
 from studies.budgets import Wishes
-from tuner import coordinator, lanes
+from tuner import coordinator
 from tuner.folder import RunFolder
 from tuner.launch import launch
 from tuner.records import Record
 from tuner.request import Request
+from tuner.workers import crew, lanes
 
 
 @pytest.fixture
@@ -27,7 +28,8 @@ def test_trials_at_once_score_as_they_do_alone_even_when_interrupted(wanted, mon
 
     monkeypatch.setitem(lanes.LANES, wanted.device, 3)
     monkeypatch.setitem(lanes.TURN, wanted.device, 10)
-    monkeypatch.setattr(coordinator, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(crew, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(crew, "TICK_SECONDS", 1e-9)
     monkeypatch.setattr(coordinator, "PROGRESS_SECONDS", -1)
 
     def interrupt(progress):

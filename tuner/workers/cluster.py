@@ -1,0 +1,105 @@
+"""Workers as actors on a Ray cluster, which shares no file with the coordinator."""
+
+import logging
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import ray
+import setproctitle
+
+from studies.errors import InputError, summarise
+from tuner.workers.hosts import Host, LostError
+from tuner.workers.worker import Worker
+
+ROOT = Path(__file__).parents[2]
+PACKAGES = ("mmd", "studies", "tuner")
+NODE_DEATH = "node has died"
+
+
+class _Actor:
+    def __init__(self, device: str) -> None:
+        self._worker = Worker(device)
+
+    def call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return method(self._worker, *arguments)
+        except InputError as error:
+            return error
+        except Exception as error:
+            return LostError(summarise(error))
+
+
+class Actor(Host):
+    _actor: Any = None
+
+    def __init__(self, device: str, lanes: int, threads: int, gpus: float) -> None:
+        super().__init__(device, lanes, threads)
+        self._class = ray.remote(num_cpus=threads, num_gpus=gpus)(_Actor)
+
+    def start(self) -> None:
+        self._actor = self._class.remote(self.device)
+
+    def call(self, method: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+
+        def relay(answer: Future[Any]) -> None:
+            if (error := answer.exception()) is not None:
+                future.set_exception(_loss(error))
+            elif isinstance(result := answer.result(), Exception):
+                future.set_exception(result)
+            else:
+                future.set_result(result)
+
+        self._actor.call.remote(method, *arguments).future().add_done_callback(relay)
+        return future
+
+    def stop(self) -> None:
+        if self._actor is not None:
+            ray.kill(self._actor)
+            self._actor = None
+
+
+@contextmanager
+def connected(address: str) -> Iterator[list[dict[str, float]]]:
+    """Gives each live node's resources. Our code travels there, so that both sides agree."""
+    if ray.is_initialized():
+        raise InputError("this process is connected to Ray already; call ray.shutdown() first")
+    title, on_terminate = setproctitle.getproctitle(), signal.getsignal(signal.SIGTERM)
+    # Ray records its driver's command line, and ours may hold a database's password.
+    setproctitle.setproctitle("mmd-tune")
+    try:
+        ray.init(
+            address,
+            runtime_env={"py_modules": [str(ROOT / name) for name in PACKAGES]},
+            logging_level=logging.ERROR,
+        )
+    except (OSError, ValueError, ImportError, RuntimeError) as error:
+        raise InputError(
+            f"no Ray cluster answers at {address} ({summarise(error)}); give --ray the address "
+            "that `ray start` printed, on one of the cluster's machines"
+        ) from error
+    finally:
+        setproctitle.setproctitle(title)
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_terminate)  # Ray's own would exit without saving.
+    try:
+        yield [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    finally:
+        ray.shutdown()
+
+
+def share(rows: object) -> object:
+    """Each node gets one copy, which its workers map."""
+    return ray.put(rows)
+
+
+def _loss(error: BaseException) -> LostError:
+    if getattr(error, "preempted", False) or NODE_DEATH in str(error):
+        return LostError("its node was lost", blameless=True)
+    detail = str(error).strip().splitlines()[-1]
+    return LostError(f"its worker was lost: {detail}")

@@ -1,0 +1,155 @@
+"""Workers in processes of this machine.
+
+Each is one of joblib's loky processes, which start afresh (safe after CUDA), import no main script
+(safe in a notebook) and take closures. They are not loky's pool, in which one death breaks all
+workers, and a worker that grows by 300 MB is replaced along with its training states.
+"""
+
+import os
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import joblib
+from joblib.externals.loky.backend import get_context
+from joblib.externals.loky.backend.reduction import dumps, loads
+from joblib.externals.loky.backend.utils import kill_process_tree
+
+from studies.errors import InputError, RunError, summarise
+from tuner.signals import STOPS
+from tuner.workers.hosts import Host, LostError
+from tuner.workers.messages import Rows
+from tuner.workers.worker import Worker
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+ORPHAN_SECONDS = 0.25
+
+
+class Process(Host):
+    _process: Any = None
+
+    def start(self) -> None:
+        context = get_context("loky")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(
+            target=_serve,
+            args=(theirs, self.device, os.getpid()),
+            env=dict.fromkeys(THREAD_VARIABLES, str(self.threads)),
+        )
+        with _deaf_children(), theirs:
+            self._process.start()
+        self._caller = ThreadPoolExecutor(1)
+
+    def call(self, method: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        try:
+            request = dumps((method, arguments))
+        except Exception as error:  # Pickling raises whatever the object does.
+            raise InputError(
+                f"your own parts cannot be sent to a worker ({error}); give workers=0"
+            ) from error
+        return self._caller.submit(_exchange, self._process, self._pipe, request)
+
+    def stop(self) -> None:
+        if (process := self._process) is not None:
+            self._process = None
+            if process.pid is not None:
+                kill_process_tree(process)
+                self._caller.shutdown()
+            self._pipe.close()
+
+
+@contextmanager
+def shared_file() -> Iterator[Callable[[Rows], object]]:
+    """Rows go into one file, which all workers map.
+
+    On Linux it has no name, so that not even a kill leaves a user's data behind.
+    """
+    nameless = sys.platform == "linux"
+    with (tempfile.TemporaryFile if nameless else tempfile.NamedTemporaryFile)() as file:
+        path = f"/proc/{os.getpid()}/fd/{file.fileno()}" if nameless else file.name
+
+        def share(rows: Rows) -> object:
+            try:
+                joblib.dump(rows, path)
+            except OSError as error:
+                raise RunError(
+                    f"the workers' data cannot be written to {tempfile.gettempdir()} "
+                    f"({error.strerror or error}); make room there, or set TMPDIR"
+                ) from error
+            return _Mapped(path)
+
+        yield share
+
+
+class _Mapped:
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return joblib.load, (self._path, "r")
+
+
+@contextmanager
+def _deaf_children() -> Iterator[None]:
+    """Ctrl-C reaches a whole process group, but workers must live on to hand their states over."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it unblocks these signals.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _exchange(process: Any, pipe: Connection, request: bytes) -> Any:
+    try:
+        pipe.send_bytes(request)
+        result = loads(pipe.recv_bytes())
+    except (EOFError, OSError):
+        process.join(1)
+        raise LostError(_cause_of_death(process.exitcode)) from None
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def _cause_of_death(status: int | None) -> str:
+    if status is None or status >= 0:
+        return f"its worker exited with status {status}"
+    hint = ", as happens when memory runs out" * (status == -signal.SIGKILL)
+    return f"its worker was ended by signal {-status} ({signal.strsignal(-status)}){hint}"
+
+
+def _serve(pipe: Connection, device: str, parent: int) -> None:
+    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+    with suppress(OSError):  # Where memory runs out, Linux then ends this and not the coordinator.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    worker = Worker(device)
+    with suppress(EOFError, OSError):
+        while True:
+            request = pipe.recv_bytes()
+            try:
+                method, arguments = loads(request)
+                result = method(worker, *arguments)
+            except InputError as error:
+                result = error
+            except Exception as error:
+                result = LostError(summarise(error))
+            pipe.send_bytes(dumps(result))
+
+
+def _die_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(ORPHAN_SECONDS)
+    os._exit(1)

@@ -1,0 +1,176 @@
+"""The worker: it holds the data and a few training states, and advances them a turn at a time.
+
+A turn is short, so the coordinator hears of progress, can ask for a checkpoint, and notices a hang.
+"""
+
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import threadpoolctl
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from mmd import Score, Trainer, TrainingSet
+from mmd.codings import Columns
+from mmd.descent import DivergedError
+from studies.errors import InputError
+from tuner.judge import Judge, Origin
+from tuner.workers import states
+from tuner.workers.arithmetic import Arithmetic
+from tuner.workers.lanes import TURN, Lane
+from tuner.workers.messages import Brief, Measurement, Order, Outcome, Rows, Task
+
+TRAINING, SCORING = "training", "scoring"
+
+
+@dataclass
+class _Held:
+    lane: Lane
+    outcome: Outcome
+    state: bytes | None = None
+    """From which the trainer is still to be made."""
+    trainer: Trainer | None = None
+    work: Iterator[str] = field(default_factory=lambda: iter(()))
+
+
+class Worker:
+    def __init__(self, device: str) -> None:
+        self._device = torch.device(device)
+        self._held: dict[str, _Held] = {}
+        self._free: list[Lane] = []
+
+    def prepare(self, rows: Rows, brief: Brief, threads: int) -> None:
+        _use_threads(threads)
+        if self._device.index is not None:
+            torch.cuda.set_device(self._device)
+        self._brief = brief
+        self._arithmetic = Arithmetic.settle(self._device, brief.precision, brief.arithmetic)
+        try:
+            self._data = TrainingSet(
+                _tensor(rows.train),
+                self._device,
+                getattr(torch, self._arithmetic.precision),
+                coding=brief.coding,
+                points=_tensor(rows.train if rows.points is None else rows.points),
+                labels=None if rows.labels is None else _tensor(rows.labels),
+                label_column=brief.label_column,
+            )
+        except ValueError as error:
+            raise InputError(str(error)) from error
+        self._judge = Judge(self._data, _tensor(rows.validation))
+        if brief.recipe.space == "code":
+            _ = self._data.components  # Here, since no lane waits for what another computes.
+
+    def measure(self) -> Measurement:
+        before = time.monotonic()
+        probe = Trainer(self._data, self._brief.recipe, parts=self._brief.parts)
+        model, preparation = probe.model, time.monotonic() - before  # A table's clusters and cuts.
+        table = isinstance(self._data.coding, Columns)
+        return Measurement(
+            scoring=self._judge.seconds_to_judge(model) + preparation * table,
+            forecast=probe.forecast(),
+            device=self._device.type,
+            arithmetic=self._arithmetic,
+        )
+
+    def turn(self, orders: Mapping[str, Order], seconds: float, threads: int) -> list[Outcome]:
+        """Work until a task is done or `seconds` have passed, and say where each state stands."""
+        _use_threads(threads)
+        for name in self._held.keys() - orders.keys():
+            self._free.append(self._held.pop(name).lane)
+        for name, order in orders.items():
+            if name not in self._held:
+                lane = self._free.pop() if self._free else Lane(self._device)
+                self._held[name] = _Held(lane, Outcome(name=name))
+            held = self._held[name]
+            held.outcome = Outcome(name=name)
+            if order.state is not None:
+                held.state, held.trainer = order.state, None
+            if order.task is not None:
+                held.work = self._work(held, order.task)
+        end = time.monotonic() + seconds
+        while seconds and not any(map(self._advance, self._held.values())):
+            if time.monotonic() > end:
+                break
+        for name, held in self._held.items():
+            if (trainer := held.trainer) is not None:
+                outcome = held.outcome
+                outcome.iterations, outcome.leg_start = (
+                    trainer.iterations,
+                    trainer.matcher.leg_start,
+                )
+                if orders[name].save or outcome.verdict is not None:
+                    with held.lane.entered():
+                        outcome.state = states.pack(trainer.state())
+        return [held.outcome for held in self._held.values()]
+
+    def test(self, samples: NDArray[Any], test: NDArray[Any], threads: int) -> Score:
+        """The closing score, which is the only use of the test set."""
+        _use_threads(threads)
+        return self._judge.scorer.score(_tensor(samples).to(self._device), _tensor(test))
+
+    def _advance(self, held: _Held) -> bool:
+        """Do a small part of its task, and say whether that was the last."""
+        outcome, started = held.outcome, time.monotonic()
+        try:
+            with held.lane.entered():
+                kind = next(held.work)
+        except (DivergedError, MemoryError, RuntimeError) as error:
+            outcome.diverged = isinstance(error, DivergedError)
+            if not (outcome.diverged or _is_out_of_memory(error)):
+                raise
+            cause = str(error).partition("\n")[0]
+            outcome.failure = cause if outcome.diverged else f"it ran out of memory: {cause}"
+            outcome.done, held.trainer, kind = True, None, TRAINING
+        outcome.seconds[kind] = outcome.seconds.get(kind, 0) + time.monotonic() - started
+        return outcome.done
+
+    def _work(self, held: _Held, task: Task) -> Iterator[str]:
+        """Yields what it has just been doing. Whenever it does, the state can be saved."""
+        brief, turn = self._brief, TURN[self._device.type]
+        if (trainer := held.trainer) is None:
+            # Every trial has the run's seed, so that trials differ by their parameters alone.
+            trainer = held.trainer = Trainer(self._data, task.recipe, brief.seed, brief.parts)
+            if held.state is not None:
+                trainer.load(states.unpack(held.state))
+                held.state = None
+        trainer.expect(task.expected)
+        for stop in task.stops:
+            if stop >= trainer.iterations and stop > trainer.matcher.leg_start:
+                steps = trainer.leg(stop, task.seconds)
+                while len([*islice(steps, turn)]) == turn:
+                    yield TRAINING
+                yield TRAINING
+        outcome = held.outcome
+        if task.estimate:
+            outcome.estimate = self._judge.estimate(trainer.model, brief.objective)
+        if task.verdict:
+            outcome.verdict = verdict = self._judge.verdict(trainer.model)
+            origin = Origin(trial=task.trial, iterations=trainer.iterations, verdict=verdict)
+            outcome.model = trainer.model.to_bytes({"origin": origin.to_json(), "form": brief.form})
+        if task.forecast:
+            outcome.forecast = trainer.forecast()
+        outcome.curve, outcome.done = [*trainer.matcher.curve], True
+        yield SCORING
+
+
+def _use_threads(count: int) -> None:
+    if count != torch.get_num_threads():
+        threadpoolctl.threadpool_limits(count)  # For NumPy's and scikit-learn's.
+        torch.set_num_threads(count)
+
+
+def _tensor(array: NDArray[Any]) -> Tensor:
+    with warnings.catch_warnings(action="ignore"):  # Shared arrays are read-only, and only read.
+        return torch.from_numpy(array)
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """For main memory, torch raises a plain `RuntimeError`."""
+    plain = "DefaultCPUAllocator" in str(error)
+    return plain or isinstance(error, MemoryError | torch.OutOfMemoryError)
