@@ -2,6 +2,7 @@ import contextlib
 import gzip
 import os
 import signal
+import socket
 import struct
 import subprocess
 import sys
@@ -29,6 +30,7 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=5, help="in the fault test; 50 is the whole one")
+    parser.addoption("--services", action="store_true", help="fail without PostgreSQL or Ray")
 
 
 def pytest_configure():
@@ -55,6 +57,24 @@ def root():
 @pytest.fixture(scope="session")
 def idx_bytes():
     return lambda images: struct.pack(">4sIII", b"\0\0\x08\x03", *images.shape) + images.tobytes()
+
+
+@pytest.fixture(scope="session")
+def require(request):
+    def check(found, what):
+        if not found:
+            (pytest.fail if request.config.getoption("services") else pytest.skip)(f"needs {what}")
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def free_port():
+    def find():
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            return server.getsockname()[1]
+
+    return find
 
 
 @pytest.fixture(scope="session")

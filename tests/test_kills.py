@@ -45,13 +45,14 @@ def weights(run):
 
 
 def test_killed_study_ends_like_an_unbroken_one(
-    request, tmp_path, idx_folder, spawn, wait_until, trials_of, command
+    request, tmp_path, spawn, wait_until, trials_of, command
 ):
     def tune(out, **options):
         budget = ["--trials", 8, "--iterations", 27, "--final-iterations", 120]
-        return spawn("tune", idx_folder, "--out", out, "--workers", 1, *budget, **options)
+        return spawn("tune", "--out", out, "--workers", 1, *budget, **options)
 
-    assert tune(whole := tmp_path / "whole").wait() == 0
+    whole = tmp_path / "whole"
+    assert tune(whole).wait() == 0
     unbroken = Record.read(RunFolder(whole))
     assert {trial.state for trial in unbroken.trials} == {TrialState.COMPLETE, TrialState.PRUNED}
 
@@ -70,7 +71,8 @@ def test_killed_study_ends_like_an_unbroken_one(
             if (run / "study.toml").exists():
                 status = json.loads(command("status", run, "--json").out)
                 assert status["state"] != "running"
-                assert seconds <= (seconds := status["seconds"])
+                assert seconds <= status["seconds"]
+                seconds = status["seconds"]
             now = [trial for trial in trials_of(run) if trial.state.is_finished()]
             assert now[: len(finished)] == finished
             finished = now

@@ -40,7 +40,7 @@ Coordinator.step = lambda *given: [print(o.name, flush=True) or o for o in step(
     wait_until(lambda: not process.survivors())
     assert "The same command goes on" in process.output()
     assert "Traceback" not in process.output()
-    assert "stopped" in (run / "report.html").read_text("utf-8").lower()
+    assert "not finished" in (run / "report.html").read_text("utf-8")
     checkpoints = Checkpoints(RunFolder(run))
     assert all(checkpoints.iterations(f"trial-{trial}") > 0 for trial in range(busy))
 

@@ -19,6 +19,7 @@ from tuner.workers.worker import Worker
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("mmd", "studies", "tuner")
 NODE_DEATH = "node has died"
+REASON_LENGTH = 300
 
 
 class _Actor:
@@ -39,7 +40,8 @@ class Actor(Host):
 
     def __init__(self, device: str, lanes: int, threads: int, gpus: float) -> None:
         super().__init__(device, lanes, threads)
-        self._class = ray.remote(num_cpus=threads, num_gpus=gpus)(_Actor)
+        # With retries, a call fails only once Ray knows whether the actor or its node has died.
+        self._class = ray.remote(num_cpus=threads, num_gpus=gpus, max_task_retries=-1)(_Actor)
 
     def start(self) -> None:
         self._actor = self._class.remote(self.device)
@@ -77,6 +79,7 @@ def connected(address: str) -> Iterator[list[dict[str, float]]]:
             address,
             runtime_env={"py_modules": [str(ROOT / name) for name in PACKAGES]},
             logging_level=logging.ERROR,
+            log_to_driver=False,  # It would write to standard output, which is for results.
         )
     except (OSError, ValueError, ImportError, RuntimeError) as error:
         raise InputError(
@@ -101,5 +104,5 @@ def share(rows: object) -> object:
 def _loss(error: BaseException) -> LostError:
     if getattr(error, "preempted", False) or NODE_DEATH in str(error):
         return LostError("its node was lost", blameless=True)
-    detail = str(error).strip().splitlines()[-1]
+    detail = str(error).strip().splitlines()[-1][:REASON_LENGTH]
     return LostError(f"its worker was lost: {detail}")

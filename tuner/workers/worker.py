@@ -157,6 +157,7 @@ class Worker:
             outcome.forecast = trainer.forecast()
         outcome.curve, outcome.done = [*trainer.matcher.curve], True
         yield SCORING
+        raise ConnectionError("the result of its task was lost on the way")
 
 
 def _use_threads(count: int) -> None:
