@@ -8,6 +8,7 @@ import torch
 
 from benchmarks import (
     commands,
+    coordinator,
     gpu,
     loss,
     memory,
@@ -19,6 +20,7 @@ from benchmarks import (
     scale,
     search,
     step,
+    workers,
 )
 from benchmarks.timing import Row
 
@@ -32,6 +34,9 @@ def main() -> None:
         "search": lambda: search.rows(arguments.data),
         "ranks": lambda: ranks.rows(arguments.data),
         "overhead": overhead.rows,
+        "workers": lambda: workers.rows(arguments.data),
+        "crowd": workers.crowd,
+        "coordinator": coordinator.rows,
         "memory": memory.rows,
         "commands": commands.rows,
         "tables": lambda: public_tables.rows(

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.timing import Row, run_python
 
 TRIALS = (20, 200)
-WORDS = "cli.py tune digits --recipe data --iterations 27 --final-iterations 27"
+WORDS = "cli.py tune digits --recipe data --iterations 27 --final-iterations 27 --workers 0"
 
 
 def rows() -> Iterator[Row]:

@@ -2,12 +2,14 @@
 
 import logging
 import signal
+import socket
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import ray
 import setproctitle
@@ -20,6 +22,7 @@ ROOT = Path(__file__).parents[2]
 PACKAGES = ("mmd", "studies", "tuner")
 NODE_DEATH = "node has died"
 REASON_LENGTH = 300
+KNOCK_SECONDS = 10
 
 
 class _Actor:
@@ -75,6 +78,7 @@ def connected(address: str) -> Iterator[list[dict[str, float]]]:
     # Ray records its driver's command line, and ours may hold a database's password.
     setproctitle.setproctitle("mmd-tune")
     try:
+        _knock(address)
         ray.init(
             address,
             runtime_env={"py_modules": [str(ROOT / name) for name in PACKAGES]},
@@ -99,6 +103,15 @@ def connected(address: str) -> Iterator[list[dict[str, float]]]:
 def share(rows: object) -> object:
     """Each node gets one copy, which its workers map."""
     return ray.put(rows)
+
+
+def _knock(address: str) -> None:
+    """Ray would try a dead address for many minutes, and would start a cluster for some words."""
+    if address != "auto":
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if parts.port is None:
+            raise ValueError("it has no port")
+        socket.create_connection((parts.hostname, parts.port), KNOCK_SECONDS).close()
 
 
 def _loss(error: BaseException) -> LostError:

@@ -112,3 +112,10 @@ cluster.Actor.call = paced
     assert [trial.state for trial in trials_of(run)] == [TrialState.COMPLETE] * 2
     logs = [path for path in cluster.home.rglob("*") if path.is_file()]
     assert not [path for path in logs if MARKER.encode() in path.read_bytes()]
+
+
+def test_address_at_which_nothing_listens_is_refused(require, command, tmp_path, free_port):
+    require(importlib.util.find_spec("ray"), "the ray extra")
+    for address in (f"127.0.0.1:{free_port()}", "local"):
+        result = command("tune", "--ray", address, "--out", tmp_path / "run")
+        assert (result.status, "no Ray cluster answers" in result.err) == (2, True)
