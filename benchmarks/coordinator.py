@@ -51,7 +51,8 @@ def rows() -> Iterator[Row]:
 
 def _instant_trials(count: int) -> list[float]:
     """The times at which they ended."""
-    turn, real, draw = Worker.turn, [], random.Random(0)
+    turn, draw = Worker.turn, random.Random(0)
+    real: list[Outcome] = []
 
     def answer(worker: Worker, orders: Mapping[str, Order], _: float, threads: int) -> object:
         outcomes = []

@@ -9,7 +9,9 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 import optuna
 import torch
@@ -80,23 +82,24 @@ def _finished(request: Request, iterations: int, same: bool, workers: int, cores
     threads, started = torch.get_num_threads(), time.time()
     torch.set_num_threads(cores)
     with tempfile.TemporaryDirectory() as folder:
-        changes = {
-            "out": Path(folder),
-            "wishes": Wishes(trials=MAX_COUNT, iterations=iterations),
-            "workers": workers,
-            "sampler": optuna.samplers.RandomSampler(0) if same else None,
-            "pruner": optuna.pruners.NopPruner() if same else None,
-        }
+        request = replace(
+            request,
+            out=Path(folder),
+            wishes=Wishes(trials=MAX_COUNT, iterations=iterations),
+            workers=workers,
+            sampler=optuna.samplers.RandomSampler(0) if same else None,
+            pruner=optuna.pruners.NopPruner() if same else None,
+        )
         with contextlib.suppress(TimeoutError):
-            launch(Request(**vars(request) | changes), stop_in_time)
+            launch(request, stop_in_time)
         ends = [trial.datetime_complete for trial in Record.read(RunFolder(Path(folder))).trials]
     torch.set_num_threads(threads)
     return sum(end is not None and end.timestamp() <= started + SECONDS for end in ends)
 
 
-def _start(*words: object, output: object) -> "subprocess.Popen[str]":
+def _start(*words: object, output: IO[str] | int) -> "subprocess.Popen[str]":
     command = [sys.executable, ROOT / "cli.py", *words]
-    return subprocess.Popen([*map(str, command)], stdout=output, stderr=output, text=True)  # type: ignore[call-overload,no-any-return]
+    return subprocess.Popen([*map(str, command)], stdout=output, stderr=output, text=True)
 
 
 def _browse(folder: RunFolder, tune: "subprocess.Popen[str]") -> tuple[int, int]:
