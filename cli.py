@@ -15,11 +15,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from reports.experiments import EXPERIMENTS, reproduce
 from studies.budgets import Wishes
 from studies.durations import parse_duration
 from studies.errors import InputError, RunError
 from studies.messages import log, logging_to_stderr, printable
 from studies.objectives import OBJECTIVES
+from studies.settings import RECIPE_NOTES
 
 if TYPE_CHECKING:
     from tuner.folder import RunFolder
@@ -190,6 +192,21 @@ def run_evaluate(arguments: argparse.Namespace) -> None:
     print(json.dumps(score) if arguments.json else describe_score(score))
 
 
+def run_compare(arguments: argparse.Namespace) -> None:
+    from reports.comparison import compare, describe_comparison
+    from studies.reading import Reading
+
+    reading = Reading(**_reading(arguments))
+    result = compare(arguments.a, arguments.b, reading, arguments.permutations, arguments.seed)
+    print(json.dumps(result) if arguments.json else describe_comparison(result))
+
+
+def run_reproduce(arguments: argparse.Namespace) -> None:
+    started = time.monotonic()
+    options = {name: getattr(arguments, name) for name in ("data", "device", "seed")}
+    print(reproduce(arguments.name, arguments.out, arguments.time_budget, started, **options))
+
+
 def run_status(arguments: argparse.Namespace) -> None:
     from reports.text import describe_run
     from tuner.records import Record
@@ -285,7 +302,6 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="COLUMN=VALUE",
         help="only samples of this class, or with this value; may be repeated",
     )
-    sample.add_argument("--seed", type=_whole(0, 2**32 - 1), default=0, help="(default 0)")
 
     export = command("export", run_export, "write a generator that runs with torch alone")
     export.add_argument("-o", dest="output", type=_output(".pt2"), help="(RUN/generator.pt2)")
@@ -293,6 +309,26 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate = command("evaluate", run_evaluate, "score a run or a file of samples on the test set")
     evaluate.add_argument("target", type=_path, metavar="RUN|SAMPLES")
     evaluate.add_argument("--data", metavar="PATH", help="the data, its study file, or a preset")
+
+    compare = command("compare", run_compare, "test whether two samples share a distribution")
+    compare.add_argument("a", metavar="A", help="anything that tune reads")
+    compare.add_argument("b", metavar="B", help="data of the same kind")
+    compare.add_argument(
+        "--permutations", type=_whole(19, 9_999), default=999, metavar="N", help="(default 999)"
+    )
+    for name in [name for name in READING if name not in ("validation", "test", "label")]:
+        compare.add_argument("--" + name.replace("_", "-"), **READING[name])
+
+    papers = command("reproduce", run_reproduce, "run an experiment of the papers")
+    papers.add_argument("name", type=str.lower, choices=EXPERIMENTS)
+    papers.add_argument(
+        "--out", type=_path, default=Path("runs/papers"), metavar="DIR", help="(runs/papers)"
+    )
+    papers.add_argument(
+        "--time-budget", type=_duration, metavar="TIME", help="(default: a few minutes at most)"
+    )
+    papers.add_argument("--data", type=_path, metavar="PATH", help="MNIST's folder, or faces")
+    papers.add_argument("--device", type=str.lower, default="auto", help="auto, cpu or cuda")
 
     status = command("status", run_status, "show how far a run is")
     report = command("report", run_report, "write a run's HTML report")
@@ -304,7 +340,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     for reader in (promote, sample, export, status, report, dashboard):
         reader.add_argument("folder", type=_path, metavar="RUN", help="a run folder")
-    for printer in (evaluate, status):
+    for seeded in (sample, compare, papers):
+        seeded.add_argument("--seed", type=_whole(0, 2**32 - 1), default=0, help="(default 0)")
+    for printer in (evaluate, compare, status):
         printer.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 
@@ -316,8 +354,8 @@ def _add_training_options(
         "source",
         nargs="?",
         metavar="SOURCE",
-        help="a table, an array, a folder of images, a study file, mnist, or digits (the default: "
-        "a demonstration with smaller budgets)",
+        help="a table, an array, a folder of images, a study file, mnist, faces, or digits (the "
+        "default: a demonstration with smaller budgets)",
     )
     _add_data_options(parser)
     parser.add_argument(
@@ -330,7 +368,7 @@ def _add_training_options(
     parser.add_argument(
         "--recipe",
         type=str.lower,
-        choices=("auto", "paper", "data", "code", "table"),
+        choices=("auto", *RECIPE_NOTES),
         help="(default auto)",
     )
     parser.add_argument(
@@ -368,7 +406,9 @@ def _add_data_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _reading(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {name: value for name in READING if (value := getattr(arguments, name)) is not None}
+    return {
+        name: value for name in READING if (value := getattr(arguments, name, None)) is not None
+    }
 
 
 def _stem(arguments: argparse.Namespace) -> str:

@@ -20,6 +20,7 @@ from benchmarks import (
     scale,
     search,
     step,
+    two_sample,
     workers,
 )
 from benchmarks.timing import Row
@@ -37,6 +38,8 @@ def main() -> None:
         "workers": lambda: workers.rows(arguments.data),
         "crowd": workers.crowd,
         "coordinator": coordinator.rows,
+        "power": two_sample.power,
+        "compare": two_sample.speed,
         "memory": memory.rows,
         "commands": commands.rows,
         "tables": lambda: public_tables.rows(

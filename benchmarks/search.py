@@ -25,14 +25,13 @@ from benchmarks.timing import Row
 from mmd import RECIPES, Trainer, TrainingSet
 from mmd.descent import DivergedError
 from studies.budgets import MAX_COUNT, Budget, Wishes
-from studies.presets import PRESETS
 from studies.search_spaces import Parameters, search_space, with_parameters
 from tuner.coordinator import Progress
 from tuner.folder import RunFolder
 from tuner.judge import Judge
 from tuner.launch import launch
 from tuner.records import Record
-from tuner.request import Request
+from tuner.request import Request, locate
 
 SEEDS = 5
 OURS = ("ours", "ours, from a random start")
@@ -57,7 +56,7 @@ class Task:
     data: Path | None = None
 
     def load(self) -> tuple[TrainingSet, Judge]:
-        dataset = PRESETS[self.source].load(self.data)
+        dataset = locate(Request(source=self.source, data=self.data, out=Path()), None).load()
         data = TrainingSet(torch.from_numpy(dataset.train))
         return data, Judge(data, torch.from_numpy(dataset.validation))
 

@@ -15,9 +15,9 @@ from torch import Tensor
 import mmd
 from benchmarks.peers import PEERS, Loss, peer_losses
 from benchmarks.timing import Row, race
+from mmd.matcher import Matcher
 from mmd.matmul import product
 from mmd.nets import MLP
-from mmd.training import Matcher
 
 BATCH = 500
 STEPS = 5

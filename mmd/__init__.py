@@ -6,7 +6,7 @@ Shapes are written with these letters throughout the package:
 """
 
 from mmd.distances import median_distance
-from mmd.estimators import mmd2, training_cost
+from mmd.estimators import Terms, mmd2, mmd2_terms, training_cost, witness
 from mmd.kernels import RBF, Energy, Kernel, Laplacian, Mixture, RationalQuadratic
 from mmd.loss import MMDLoss
 from mmd.model import Model
@@ -15,6 +15,7 @@ from mmd.recipes import RECIPES, Recipe
 from mmd.scoring import Score, score
 from mmd.training import Trainer
 from mmd.training_set import TrainingSet
+from mmd.two_sample import TwoSampleTest, two_sample_test
 
 __all__ = [
     "RBF",
@@ -29,10 +30,15 @@ __all__ = [
     "RationalQuadratic",
     "Recipe",
     "Score",
+    "Terms",
     "Trainer",
     "TrainingSet",
+    "TwoSampleTest",
     "median_distance",
     "mmd2",
+    "mmd2_terms",
     "score",
     "training_cost",
+    "two_sample_test",
+    "witness",
 ]

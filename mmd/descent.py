@@ -37,6 +37,7 @@ class Stream(IntEnum):
     NOISE = 0
     BATCHES = 1
     AUTOENCODER = 2
+    CRITIC = 3
 
 
 class Learner(ABC):
@@ -102,7 +103,7 @@ class Learner(ABC):
         update = graphs.captured_or_eager(
             partial(self._update, *parts),
             self._prepare,
-            [*self._tensors().values()],
+            [*self.tensors().values()],
             [*self.random.values()],
             (lambda: partial(self._update, *map(graphs.compiled, parts)))
             if self.compiles
@@ -131,13 +132,20 @@ class Learner(ABC):
 
     def state(self) -> dict[str, Tensor]:
         """A copy, on the CPU, of all that training needs to go on."""
-        state = {name: tensor.to("cpu", copy=True) for name, tensor in self._tensors().items()}
+        state = {name: tensor.to("cpu", copy=True) for name, tensor in self.tensors().items()}
         return state | {"position": torch.tensor([self.leg_start, self.steps])}
 
     def load(self, state: Mapping[str, Tensor]) -> None:
-        for name, tensor in self._tensors().items():
+        for name, tensor in self.tensors().items():
             tensor.copy_(state[name])
         self.leg_start, self.steps = state["position"].tolist()
+
+    def follow(self, share: float) -> None:
+        """For a learner that steps within another's steps: take that share of its learning rate."""
+        self._optimiser.set_learning_rate(share * self._learning_rate)
+
+    def step(self) -> None:
+        self._update(self.forward, self._optimiser.step)
 
     def _prepare(self, step: int, learning_rate: float) -> None:
         self._optimiser.set_learning_rate(learning_rate)
@@ -154,7 +162,8 @@ class Learner(ABC):
             optimise(torch.autograd.grad(outputs, parameters, slopes, materialize_grads=True))
         self.latest = outputs.detach(), noise, rows
 
-    def _tensors(self) -> dict[str, Tensor]:
+    def tensors(self) -> dict[str, Tensor]:
+        """All that a step changes."""
         return self.net.state_dict() | self._optimiser.tensors()
 
     def _check_finite(self) -> None:

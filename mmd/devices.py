@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import joblib
 import torch
 
 BFLOAT16_GAIN = 1.5  # The speed-up of a bare matmul that pays for the casts around it.
@@ -23,6 +24,12 @@ def choose_device(name: str = "auto") -> torch.device:
     if name.startswith("cuda"):
         cause = f"needs a GPU, but torch {torch.__version__} finds {gpus or 'none'}"
     raise ValueError(f"{name!r} {cause}; choose from auto, {', '.join(usable)}")
+
+
+def limit_threads() -> int:
+    """To the cores that may be used. Beyond a container's share, threads slow torch many times."""
+    torch.set_num_threads(threads := min(torch.get_num_threads(), joblib.cpu_count()))
+    return int(threads)
 
 
 @functools.cache

@@ -12,6 +12,7 @@ Writing k' for the kernel's derivative by the squared distance, and z for sample
 """
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -27,17 +28,57 @@ GRADIENT_ROWS = 256  # Fewer rows in a block would starve the matmuls.
 ALIGNMENT = 4  # A GPU's fast matmuls need rows of a multiple of this length.
 
 
-@torch.no_grad()
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """MMD² as a scoring rule: a model is rewarded for lying near the data, and for spreading."""
+
+    attraction: float
+    """Twice the mean kernel between a sample and a data point."""
+    entropy: float
+    """Minus the mean kernel between two samples."""
+    data_entropy: float
+    """The same for the data, on which no model has any bearing."""
+
+    @property
+    def score(self) -> float:
+        """The kernel score, -C. No distribution expects more than the data's own."""
+        return self.attraction + self.entropy
+
+    @property
+    def mmd2(self) -> float:
+        return -self.score - self.data_entropy
+
+
 def mmd2(x: Tensor, y: Tensor, kernel: Kernel) -> float:
     """The unbiased MMD² between (N, ...) and (M, ...), exactly, in float64 and in tiles.
 
     Being unbiased, it is negative about half of the time when the two distributions agree.
     """
-    x, y = as_pair(x, y, ("x", "y"))
-    centre = y.mean(0).double()
-    x, y = x - centre, y - centre
-    within = mean_within(x, kernel) + mean_within(y, kernel)
-    return (within - 2 * _mean_across(x, y, kernel)).item()
+    return mmd2_terms(*as_pair(x, y, ("x", "y")), kernel).mmd2
+
+
+@torch.no_grad()
+def mmd2_terms(samples: Tensor, data: Tensor, kernel: Kernel) -> Terms:
+    samples, data = as_pair(samples, data, ("samples", "data"))
+    centre = data.mean(0).double()
+    samples, data = samples - centre, data - centre
+    return Terms(
+        attraction=2 * _row_means(samples, data, kernel).mean().item(),
+        entropy=-mean_within(samples, kernel).item(),
+        data_entropy=-mean_within(data, kernel).item(),
+    )
+
+
+@torch.no_grad()
+def witness(points: Tensor, data: Tensor, samples: Tensor, kernel: Kernel) -> Tensor:
+    """The function that tells the two apart best, at these points, up to its norm.
+
+    It is positive where the samples have too little mass, and negative where they have too much.
+    """
+    data, samples = as_pair(data, samples, ("data", "samples"), least=1)
+    points, centre = as_pair(points, data, ("points", "data"), least=1)[0], data.mean(0).double()
+    points, data, samples = points - centre, data - centre, samples - centre
+    return _row_means(points, data, kernel) - _row_means(points, samples, kernel)
 
 
 def training_cost(samples: Tensor, data: Tensor, kernel: Kernel) -> Tensor:
@@ -121,12 +162,12 @@ class _TrainingCost(torch.autograd.Function):
         return upstream * ctx.saved_tensors[0], None, None
 
 
-def _mean_across(x: Tensor, y: Tensor, kernel: Kernel) -> Tensor:
-    total, y_tiles = x.new_zeros(()), _tiles(y)
-    for rows in _tiles(x):
+def _row_means(x: Tensor, y: Tensor, kernel: Kernel) -> Tensor:
+    sums, y_tiles = x.new_zeros(len(x)), _tiles(y)
+    for rows, own in zip(_tiles(x), sums.split(TILE), strict=True):
         for columns in y_tiles:
-            total += _gram(rows, columns, kernel).sum()
-    return total / (len(x) * len(y))
+            own += _gram(rows, columns, kernel).sum(1)
+    return sums / len(y)
 
 
 def mean_within(points: Tensor, kernel: Kernel) -> Tensor:

@@ -14,6 +14,7 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "sigmoid": nn.Sigmoid,
     "relu": nn.ReLU,
     "silu": nn.SiLU,
+    "leaky_relu": lambda: nn.LeakyReLU(0.2),
 }
 
 

@@ -11,7 +11,12 @@ EPSILON = 1e-10
 
 # Torch has no fused RMSProp. But Adam without momentum is RMSProp, apart from a bias correction
 # that vanishes when the step count starts high.
-BETAS_AND_FIRST_STEP = {"adam": (0.9, 0.99, 0.0), "rmsprop": (0.0, RMSPROP_DECAY, 1e4)}
+BETAS_AND_FIRST_STEP = {
+    "adam": (0.9, 0.99, 0.0),
+    "rmsprop": (0.0, RMSPROP_DECAY, 1e4),
+    "gentle_adam": (0.5, 0.999, 0.0),
+    "sgd": (0.0, 0.0, 0.0),
+}
 
 
 class Optimiser:
@@ -19,7 +24,7 @@ class Optimiser:
 
     def __init__(self, net: nn.Module, name: str, weight_decay: float = 0.0) -> None:
         self._beta1, self._beta2, first_step = BETAS_AND_FIRST_STEP[name]
-        self._weight_decay = weight_decay
+        self._weight_decay, self._plain = weight_decay, name == "sgd"
         learned = {name: one for name, one in net.named_parameters() if one.requires_grad}
         self._names = list(learned)
         self.parameters: list[Tensor] = list(learned.values())
@@ -37,6 +42,10 @@ class Optimiser:
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor]) -> None:
+        if self._plain:
+            for parameter, gradient in zip(self.parameters, gradients, strict=True):
+                parameter.sub_(self._rate_on_device * gradient)
+            return
         # The compiler fuses plain Adam, and spreads it over more of a GPU than torch's kernel does.
         compiling = torch.compiler.is_compiling()
         adam(

@@ -9,6 +9,7 @@ from mmd.parts import OURS, Parts
 
 MAX_SIZE = 16_384  # Of a layer or a batch.
 MAX_CODE_SIZE = 128  # Each cluster holds a square matrix of this side.
+CRITICS = ("none", "edges", "learned", "discriminator")
 CODE_DIMENSIONS = 32  # Above this, kernels on raw data see too little, and `auto` turns to codes.
 
 
@@ -17,6 +18,9 @@ class Recipe:
     name: str
     space: str = "data"
     """Where samples and data are compared: `data`, an autoencoder's `code`, or a `table`."""
+
+    critic: str = "none"
+    """What stands between the data's own space and the cost: one of `CRITICS`."""
 
     kernel: str = "rbf"
     bandwidth: float
@@ -48,12 +52,24 @@ class Recipe:
     """The share of a column's range past which the decoder's error counts no more. Low is sharp."""
     decoder_width: int = 256
 
+    raw_weight: float = 1.0
+    """Of the raw data, which the kernel sees beside its features."""
+    critic_width: int = 256
+    critic_rate: float = 1e-3
+    critic_steps: int = 2
+    """For each of the generator's."""
+    critic_noise: float = 0.0
+    """Added to all that the critic sees, as a multiple of the median distance."""
+    warm_iterations: int = 0
+    """As an MMD net, before a discriminator takes over."""
+
     def __post_init__(self) -> None:
         choices = {
             "space": ("data", "code", "table"),
+            "critic": CRITICS,
             "kernel": KERNELS,
             "activation": ACTIVATIONS,
-            "optimiser": ("adam", "rmsprop"),
+            "optimiser": ("adam", "gentle_adam", "rmsprop", "sgd"),
             "schedule": ("anneal", "constant"),
             "batches": ("random", "fixed"),
         }
@@ -72,6 +88,12 @@ class Recipe:
             "code_noise": (0, 100),
             "error_clip": (1e-3, 1),
             "decoder_width": (2, MAX_SIZE),
+            "raw_weight": (0, 100),
+            "critic_width": (2, MAX_SIZE),
+            "critic_rate": (1e-12, 1e12),
+            "critic_steps": (1, 100),
+            "critic_noise": (0, 10),
+            "warm_iterations": (0, 10**9),
         }
         for name, (low, high) in limits.items():
             if not low <= (value := getattr(self, name)) <= high:
@@ -115,6 +137,46 @@ RECIPES = {
             latent_size=10,
             learning_rate=1e-2,
             batch_size=256,
+        ),
+        Recipe(
+            name="edges",
+            critic="edges",
+            kernel="laplacian",
+            bandwidth=0.4,
+            widths=(256, 256, 256),
+            activation="relu",
+            latent_size=10,
+            learning_rate=1e-2,
+            batch_size=256,
+        ),
+        Recipe(
+            name="learned",
+            critic="learned",
+            kernel="laplacian",
+            bandwidth=0.4,
+            widths=(256, 256, 256),
+            activation="relu",
+            latent_size=10,
+            optimiser="gentle_adam",
+            learning_rate=6e-3,
+            batch_size=192,
+            raw_weight=2.0,
+            critic_rate=3e-4,
+            critic_steps=1,
+            critic_noise=1.0,
+        ),
+        Recipe(
+            name="gan",
+            critic="discriminator",
+            kernel="laplacian",
+            bandwidth=0.4,
+            widths=(256, 256, 256),
+            activation="relu",
+            latent_size=10,
+            optimiser="gentle_adam",
+            learning_rate=3e-3,
+            batch_size=128,
+            critic_noise=0.7,
         ),
         Recipe(
             name="code",

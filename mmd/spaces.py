@@ -11,9 +11,11 @@ from torch import Tensor, nn
 
 from mmd.descent import DivergedError, Learner, Stream
 from mmd.distances import median_distance
+from mmd.matcher import Matcher
 from mmd.model import Model
 from mmd.nets import MLP, BoundedMLP, ResidualMLP, seeded
-from mmd.training_set import TrainingSet
+from mmd.recipes import RECIPES
+from mmd.training_set import FEW_IMAGES, TrainingSet
 
 ENCODER_WIDTHS = (256, 256, 256)
 BATCH_SIZE = 256
@@ -22,7 +24,6 @@ WEIGHT_DECAY = 0.05
 STEPS_PER_ITERATION = 4
 MAX_EPOCHS = 200  # Later epochs only memorise.
 MIN_STEPS_AT_LIMIT = 2_000
-FEW_IMAGES = 1_000  # So many steps would teach the decoder these by heart, as would short codes.
 MIN_STEPS_ON_FEW = 300
 
 
@@ -47,6 +48,23 @@ class DataSpace:
     def targets(self) -> tuple[Tensor, float]:
         """The points that the MMD net must match, and their median distance."""
         return self.data.points, self.data.median
+
+
+class WarmedSpace(DataSpace):
+    """The data as it is, with a generator that has first been trained as the `data` recipe's."""
+
+    def __init__(self, model: Model, data: TrainingSet, seed: int) -> None:
+        super().__init__(model, data, seed)
+        self._iterations = model.recipe.warm_iterations
+        self.learners["warm start"] = self._start = Matcher(model, data, seed, RECIPES["data"])
+        self._start.aim(*self.targets())
+
+    def steps_for(self, iterations: int) -> int:
+        return self._start.leg_start or self._iterations
+
+    def learn(self, iterations: int, seconds: float) -> Iterator[None]:
+        if not self._start.leg_start:
+            yield from self._start.leg(self._iterations, seconds)
 
 
 class TableSpace(DataSpace):
@@ -151,4 +169,7 @@ def _standardise(codes: Tensor) -> Tensor:
     return nn.functional.batch_norm(codes, None, None, training=True)
 
 
-SPACES = {"data": DataSpace, "code": CodeSpace, "table": TableSpace}
+def space_for(model: Model, data: TrainingSet, seed: int) -> DataSpace:
+    spaces = {"data": DataSpace, "code": CodeSpace, "table": TableSpace}
+    space = WarmedSpace if model.recipe.warm_iterations else spaces[model.recipe.space]
+    return space(model, data, seed)

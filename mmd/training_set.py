@@ -14,6 +14,7 @@ from mmd.distances import as_points, median_distance, thin
 from mmd.forecast import Pace
 from mmd.nets import seeded
 
+FEW_IMAGES = 1_000  # So few are learned by heart, by a long training or through short codes.
 COMPONENTS = 64
 COMPONENT_ROWS = 5_000
 STATES_KEPT = 16

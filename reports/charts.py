@@ -19,6 +19,8 @@ COLOURS = {
     "front": BLUE,
     "knee": ORANGE,
     "MMD²": BLUE,
+    "attraction": BLUE,
+    "entropy": ORANGE,
 }
 AXES = {"log_likelihood": "validation score (nats)", "fidelity": "validation fidelity"}
 
@@ -43,7 +45,7 @@ def against_published(
         hovertext=labels,
         hoverinfo="x+text",
     )
-    return _figure([bars], {"title": "test score (nats)"}, {"visible": False}, height=260)
+    return figure([bars], {"title": "test score (nats)"}, {"visible": False}, height=260)
 
 
 def history(series: Sequence[Series], measure: str) -> go.Figure:
@@ -55,7 +57,7 @@ def history(series: Sequence[Series], measure: str) -> go.Figure:
     ]
     last = max(number for one in series for number, _ in one.points)
     x_axis = {"title": "trial", "dtick": 1 + last // 12, "zeroline": False}
-    return _figure(traces, x_axis, {"title": AXES[measure], "range": score_range(series)})
+    return figure(traces, x_axis, {"title": AXES[measure], "range": score_range(series)})
 
 
 def pareto(series: Sequence[Series]) -> go.Figure:
@@ -66,7 +68,7 @@ def pareto(series: Sequence[Series]) -> go.Figure:
     }
     traces = [_trace(one, **styles[one.kind]) for one in series]
     x_axis = {"title": AXES["log_likelihood"]}
-    return _figure(traces, x_axis, {"title": AXES["fidelity"]})
+    return figure(traces, x_axis, {"title": AXES["fidelity"]})
 
 
 def curves(series: Sequence[Series], measure: str) -> go.Figure:
@@ -80,12 +82,17 @@ def curves(series: Sequence[Series], measure: str) -> go.Figure:
         )
         for one in series
     ]
-    return _figure(traces, _iterations(), {"title": AXES[measure], "range": score_range(series)})
+    return figure(traces, _iterations(), {"title": AXES[measure], "range": score_range(series)})
 
 
 def training(series: Sequence[Series]) -> go.Figure:
     traces = [_trace(one, mode="lines+markers", showlegend=False) for one in series]
-    return _figure(traces, _iterations(), {"title": "minibatch MMD²", "exponentformat": "e"})
+    return figure(traces, _iterations(), {"title": "minibatch MMD²", "exponentformat": "e"})
+
+
+def terms(series: Sequence[Series]) -> go.Figure:
+    traces = [_trace(one, mode="lines+markers") for one in series]
+    return figure(traces, _iterations(), {"title": "part of the kernel score"})
 
 
 def _iterations() -> dict[str, Any]:
@@ -105,7 +112,7 @@ def _trace(series: Series, **style: Any) -> go.Scatter:
     )
 
 
-def _figure(
+def figure(
     traces: Sequence[Any], x_axis: dict[str, Any], y_axis: dict[str, Any], height: int = 340
 ) -> go.Figure:
     layout = {

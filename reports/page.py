@@ -1,22 +1,16 @@
 """`report.html`: one file that works offline, for a finished, running or stopped run."""
 
-import base64
 import zipfile
 from pathlib import Path
 
-import jinja2
 import numpy as np
 import plotly.graph_objects as go
-import plotly.offline
-from numpy.typing import NDArray
 
 from reports import charts, series
+from reports.html import data_url, embed, render
 from reports.metrics import metrics_of
-from reports.pictures import sheet_png
-from reports.text import format_value
-from studies.durations import format_duration
 from studies.errors import InputError
-from studies.objectives import OBJECTIVES, describe, in_nats
+from studies.objectives import OBJECTIVES, describe
 from studies.published import PUBLISHED
 from studies.settings import RECIPE_NOTES
 from tuner.best_model import load_synthesiser, read_form
@@ -36,18 +30,11 @@ def write_report(run: str | Path, path: Path | None = None) -> Path:
     sampled = folder.model.exists() and "generator" not in record.settings.own
     model = load_synthesiser(folder) if sampled else None
     form = read_form(folder) if folder.model.exists() else None
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("reports"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        value=format_value, duration=format_duration, count="{:,}".format, nats=in_nats
-    )
-    environment.globals.update(describe=describe, last_values=last_values, rung_values=rung_values)
-    page = environment.get_template("report.html").render(
+    page = render(
+        "report.html",
+        describe=describe,
+        last_values=last_values,
+        rung_values=rung_values,
         record=record,
         settings=record.settings,
         status=record.status(),
@@ -58,8 +45,7 @@ def write_report(run: str | Path, path: Path | None = None) -> Path:
         form=form,
         pictures=_pictures(folder, model) if model and model.form.kind == "images" else {},
         rows=_rows(model) if model and model.form.columns else [],
-        charts={name: _embed(name, figure) for name, figure in _figures(record).items()},
-        plotly=plotly.offline.get_plotlyjs(),
+        charts={name: embed(name, figure) for name, figure in _figures(record).items()},
     )
     write(path := path or folder.report, page)
     return path
@@ -84,12 +70,9 @@ def _figures(record: Record) -> dict[str, go.Figure]:
         figures["curves"] = charts.curves(scores, measure)
     if costs := series.training_curve(record):
         figures["training"] = charts.training(costs)
+    if terms := series.training_terms(record):
+        figures["terms"] = charts.terms(terms)
     return figures
-
-
-def _embed(name: str, figure: go.Figure) -> str:
-    config = {"displayModeBar": False, "responsive": True}
-    return str(figure.to_html(config, full_html=False, include_plotlyjs=False, div_id=name))
 
 
 def _rows(model: Synthesiser) -> list[list[str]]:
@@ -109,8 +92,4 @@ def _pictures(folder: RunFolder, model: Synthesiser) -> dict[str, str]:
             f"{folder.examples} cannot be read ({error}); restore it from a copy"
         ) from error
     samples = model.net.sample(len(real)).numpy()
-    return {"Samples, not selected": _data_url(samples), "Training data": _data_url(real)}
-
-
-def _data_url(images: NDArray[np.float32]) -> str:
-    return "data:image/png;base64," + base64.b64encode(sheet_png(images)).decode()
+    return {"Samples, not selected": data_url(samples), "Training data": data_url(real)}

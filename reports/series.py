@@ -91,6 +91,12 @@ def training_curve(record: Record) -> list[Series]:
     return [Series("MMD²", "MMD²", [(step + 1, value) for step, value in curve])] if curve else []
 
 
+def training_terms(record: Record) -> list[Series]:
+    rows = (record.summary or {}).get("terms_curve")
+    names = enumerate(("attraction", "entropy") if rows else (), 1)
+    return [Series(name, name, [(row[0] + 1, row[i]) for row in rows or ()]) for i, name in names]
+
+
 def score_range(series: Sequence[Series]) -> tuple[float, float] | None:
     """A range that leaves out scores so low that they would flatten the rest, if there are any."""
     values = sorted(value for one in series for _, value in one.points)

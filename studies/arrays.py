@@ -3,6 +3,7 @@
 import re
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,8 @@ class Block:
     """The index in `SPLITS` that its source gives it."""
     pictures: bool = False
     """Whether it is known to hold images."""
+    names: Sequence[Path] | NDArray[np.intp] = ()
+    """Of each row in its source, where that is not its position here."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -112,7 +115,8 @@ def from_array(array: Any, origin: str, labels: Any = None, split: int = 0) -> B
     if values.dtype.kind == "f":
         refuse(np.isinf(values), "an infinity", origin, chosen)
     labels = None if labels is None else labels.ravel()[chosen]
-    return Block(origin=origin, values=values, labels=labels, split=split, notes=notes)
+    names = chosen if notes else ()
+    return Block(origin=origin, values=values, labels=labels, split=split, names=names, notes=notes)
 
 
 def refuse(bad: NDArray[np.bool_], what: str, origin: str, rows: Any = None) -> None:

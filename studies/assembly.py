@@ -60,7 +60,7 @@ def from_blocks(blocks: Sequence[Block], reading: Reading, container: str = "num
     given = np.concatenate([np.full(len(block.values), block.split) for block in blocks])
     labels, form = _classes(blocks, form, reading, notes)
     if all(map(holds_pictures, blocks)):
-        values = np.concatenate([_pixels(block.values) for block in blocks])
+        values = np.concatenate([as_pixels(block.values) for block in blocks])
         return _assemble(values, given, labels, form, reading, first.origin, notes)
     form = replace(form, kind="array")
     if math.prod(form.shape) > NARROW:
@@ -69,7 +69,7 @@ def from_blocks(blocks: Sequence[Block], reading: Reading, container: str = "num
         values = np.concatenate([block.values for block in blocks])
         values = values.astype(np.result_type(values, np.float32), copy=False)
         return _assemble(values, given, labels, form, reading, first.origin, notes)
-    cells = np.concatenate([_cells(block) for block in blocks])
+    cells = np.concatenate([as_cells(block) for block in blocks])
     chosen = subsample(len(cells), most_rows(cells.shape[1], first.origin), first.origin, notes)
     sheet = from_frame(pd.DataFrame(cells[chosen]), first.origin)
     numbers = Reading(columns={str(index): "number" for index in range(cells.shape[1])})
@@ -170,14 +170,14 @@ def _check_classes(labels: Indices, form: Form, origin: str) -> None:
         )
 
 
-def _pixels(values: NDArray[Any]) -> NDArray[np.float32]:
+def as_pixels(values: NDArray[Any]) -> NDArray[np.float32]:
     pixels: NDArray[np.float32] = np.divide(
         values, 255 if values.dtype == np.uint8 else 1, dtype=np.float32
     )
     return pixels
 
 
-def _cells(block: Block) -> NDArray[Any]:
+def as_cells(block: Block) -> NDArray[Any]:
     values = block.values.reshape(len(block.values), -1)
     return values.astype(
         {"bool": "uint8", "float16": "float32"}.get(values.dtype.name, values.dtype)

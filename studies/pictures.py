@@ -69,6 +69,7 @@ def read_pictures(folder: Path, paths: Sequence[Path], size: tuple[int, int] | N
             labels=labels[splits == split] if all(labels[splits == split]) else None,
             split=split,
             pictures=True,
+            names=[paths[index] for index in np.flatnonzero(splits == split)],
             notes=notes if split == 0 else [],
         )
         for split in np.unique(splits).tolist()

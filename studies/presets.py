@@ -1,7 +1,7 @@
 """The built-in data sets, with their default budgets."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,9 +23,15 @@ DIGITS_HELD_OUT = 300
 
 @dataclass(frozen=True, kw_only=True)
 class Preset:
-    load: Callable[..., Dataset]
-    """From the folder given by `--data` and the name given by `--label`, if any."""
+    load: Callable[..., Dataset] | None
+    """From the folder given by `--data` and the name given by `--label`, if any.
+
+    None if the preset is only settings, for data that the user brings.
+    """
     budget: Budget
+    recipe: str = "auto"
+    parameters: Mapping[str, int] = field(default_factory=dict)
+    """Of that recipe."""
 
 
 def _load_digits(folder: Path | None, label: str = "") -> Dataset:
@@ -62,4 +68,11 @@ PRESETS = {
         load=_load_digits, budget=Budget(trials=12, iterations=90, final_iterations=500)
     ),
     "mnist": Preset(load=_load_mnist, budget=Budget()),
+    # The paper's settings for the Toronto Face Dataset, which is not public.
+    "faces": Preset(
+        load=None,
+        budget=Budget(final_iterations=500_000),
+        recipe="paper",
+        parameters={"noise_period": 500},
+    ),
 }

@@ -6,21 +6,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from optuna.distributions import FloatDistribution, IntDistribution
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 from mmd import RECIPES, Recipe
-from mmd.spaces import FEW_IMAGES
+from mmd.training_set import FEW_IMAGES
 from studies.errors import InputError, suggestion, user_input
 
 Parameters = Mapping[str, float | int | str]
-Space = dict[str, FloatDistribution | IntDistribution]
-FIXED = ("name", "space", "widths")
+Range = FloatDistribution | IntDistribution
+Space = dict[str, Range | CategoricalDistribution]
+FIXED = ("name", "space", "critic", "widths")
 WIDTH_STEP = 8  # Proposed widths are multiples of this, which a GPU multiplies a third faster.
 OF_CODES = ("code_noise", "error_clip", "decoder_width")
 UNUSED = {
     "data": (*OF_CODES, "clusters", "spread"),
     "code": ("spread",),
     "table": (*OF_CODES, "latent_size"),
+}
+OF_CRITICS = ("critic_width", "critic_rate", "critic_steps", "critic_noise")
+UNUSED_BY_CRITIC = {
+    "none": (*OF_CRITICS, "raw_weight", "warm_iterations"),
+    "edges": (*OF_CRITICS, "warm_iterations"),
+    "learned": (),
+    "discriminator": ("raw_weight", "kernel", "bandwidth", "energy_weight"),
 }
 MOST_CLUSTERS = 4_096
 CLUSTER_COORDINATES = 2**17  # Of all clusters together. At this, a model has 17 MB.
@@ -61,6 +69,20 @@ SEARCH_SPACES: dict[str, Space] = {
     },
 }
 
+SEARCH_SPACES["edges"] = SEARCH_SPACES["data"] | {"raw_weight": FloatDistribution(0.2, 4, log=True)}
+SEARCH_SPACES["learned"] = SEARCH_SPACES["edges"] | {
+    "critic_rate": FloatDistribution(1e-5, 3e-3, log=True),
+    "critic_noise": FloatDistribution(0, 1.2),
+}
+SEARCH_SPACES["gan"] = {
+    **_widths("gan", 64, 768),
+    "latent_size": IntDistribution(3, 32, log=True),
+    "learning_rate": FloatDistribution(1e-4, 1e-2, log=True),
+    "critic_width": IntDistribution(64, 512, log=True),
+    "critic_rate": FloatDistribution(1e-4, 1e-2, log=True),
+    "critic_noise": FloatDistribution(0, 1.2),
+}
+
 # The KDE score is best with short codes, and fidelity with long ones and clipped errors.
 SHARP_CODES: Space = {
     "latent_size": IntDistribution(8, 32, step=2),
@@ -86,9 +108,16 @@ def search_space(recipe: str, objective: str, rows: int = FEW_IMAGES, dimensions
 
 
 def with_bounds(space: Space, recipe: Recipe, bounds: Mapping[str, Any]) -> Space:
-    """The user's own space, from each searched parameter's lowest and highest value."""
+    """The user's own space, from each searched parameter's lowest and highest value, or choices."""
     own: Space = {}
     for name, ends in bounds.items():
+        if isinstance(parameters_of(recipe).get(name), str):
+            listed = ends if isinstance(ends, list | tuple) else [ends]
+            choices = [*dict.fromkeys(checked(recipe, {name: one})[name] for one in listed)]
+            if len(choices) < 2:
+                raise InputError(f"to search {name}, list two or more choices; got {ends!r}")
+            own[name] = CategoricalDistribution(choices)
+            continue
         if not (isinstance(ends, list | tuple) and len(ends) == 2):
             checked(recipe, {name: parameters_of(recipe).get(name)})
             raise InputError(f"to search {name}, give [lowest, highest]; got {ends!r}")
@@ -104,14 +133,21 @@ def with_bounds(space: Space, recipe: Recipe, bounds: Mapping[str, Any]) -> Spac
     return own or space
 
 
-def bounds_of(space: Space) -> dict[str, list[float]]:
-    return {name: [bounds.low, bounds.high] for name, bounds in space.items()}
+def bounds_of(space: Space) -> dict[str, list[Any]]:
+    return {
+        name: [*one.choices] if isinstance(one, CategoricalDistribution) else [one.low, one.high]
+        for name, one in space.items()
+    }
 
 
 def inside(space: Space, parameters: Parameters) -> dict[str, Any]:
     """The searched parameters, each at the nearest value that the space has."""
-    moved = {}
+    moved: dict[str, Any] = {}
     for name, bounds in space.items():
+        if isinstance(bounds, CategoricalDistribution):
+            known = parameters[name] in bounds.choices
+            moved[name] = parameters[name] if known else bounds.choices[0]
+            continue
         value = min(max(float(parameters[name]), bounds.low), bounds.high)
         if bounds.step:
             value = round(bounds.low + round((value - bounds.low) / bounds.step) * bounds.step, 12)
@@ -119,9 +155,9 @@ def inside(space: Space, parameters: Parameters) -> dict[str, Any]:
     return moved
 
 
-def proposal_step(name: str, space: Space) -> float | None:
+def proposal_step(name: str, bounds: Range) -> float | None:
     """Optuna allows no step in a log range, so the sampler keeps widths on their grid."""
-    return WIDTH_STEP if name.startswith("width_") else space[name].step
+    return WIDTH_STEP if name.startswith("width_") else bounds.step
 
 
 def starting_point(
@@ -140,7 +176,7 @@ def starting_point(
 
 def parameters_of(recipe: Recipe) -> dict[str, float | int | str]:
     """All that can be set, flat: each hidden layer's width has a name of its own."""
-    hidden = FIXED + UNUSED[recipe.space]
+    hidden = FIXED + UNUSED[recipe.space] + UNUSED_BY_CRITIC[recipe.critic]
     flat = {name: value for name, value in asdict(recipe).items() if name not in hidden}
     return flat | {f"width_{layer}": width for layer, width in enumerate(recipe.widths, 1)}
 

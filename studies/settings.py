@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 
@@ -17,6 +18,9 @@ REQUIRED = ("format", "command", "source", "fingerprint", "recipe", "seed", "bud
 RECIPE_NOTES = {
     "paper": "the paper's sigmoid MMD net on raw data, trained by its Algorithm 1",
     "data": "an MMD net on raw data, trained our way and not as in the paper",
+    "edges": "an MMD net whose kernel sees an image's edges, and so tolerates small shifts",
+    "learned": "an MMD net whose kernel sees the features of a net that is trained against it",
+    "gan": "an adversarial net, as the baseline, and not an MMD net",
     "code": "an MMD net on an autoencoder's codes, not a reproduction of the paper's on pixels",
     "table": "clusters of rows, an MMD net that corrects them, and each column's own shape",
 }
@@ -41,8 +45,8 @@ class Settings:
     budget: Budget
     parameters: dict[str, float | int | str] = field(default_factory=dict)
     """The whole recipe: the first trial's values, and those that the search leaves alone."""
-    search: dict[str, list[float]] = field(default_factory=dict)
-    """Each searched parameter's bounds. Without any, the recipe's own are searched."""
+    search: dict[str, list[Any]] = field(default_factory=dict)
+    """Each searched parameter's bounds or choices. Without any, the recipe's own are searched."""
     reading: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:

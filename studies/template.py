@@ -37,7 +37,11 @@ def template(
         "# A study for mmd-tune. Run it with: mmd-tune tune THIS_FILE",
         "# Paths count from this file's folder. Options on the command line take precedence.",
         *(_line(key, value) for key, value in top.items()),
-        _line("recipe", "auto", f"Here that is {recipe.name}. Or paper, data or code."),
+        _line(
+            "recipe",
+            recipe.name if top.get("source") == "faces" else "auto",
+            f"Here {recipe.name}. Or paper, data, code, edges, learned or gan.",
+        ),
         _line("objective", "kde", "Or fidelity, for sharp and varied samples, or both."),
         _line("seed", 0),
         "\n[budget]",
@@ -59,8 +63,8 @@ def template(
         "\n[search]",
         "# Lowest and highest values. If you list any, only those are searched.",
     ]
-    for name, (low, high) in bounds_of(space).items():
-        lines.append(f"# {name} = [{low}, {high}]")
+    lines += [f"# {name} = {ends}" for name, ends in bounds_of(space).items()]
+    lines.append('# kernel = ["rbf", "rational_quadratic", "laplacian"]')
     lines += ["\n[parameters]", "# Of the first trial, and of all trials where not searched."]
     lines += ["# " + _line(name, value) for name, value in parameters_of(recipe).items()]
     return "\n".join(lines) + "\n"

@@ -13,6 +13,7 @@ import pytest
 import torch
 from PIL import Image
 
+import tuner
 from mmd import Model
 from tuner.folder import RunFolder
 from tuner.records import Record
@@ -206,3 +207,25 @@ def test_bad_input_exits_2_with_its_cause_and_changes_nothing(
 def test_image_size_is_refused_for_idx_files_and_not_ignored(command, idx_folder, tmp_path):
     done = command("train", idx_folder, "--image-size", 4, "--out", tmp_path / "run")
     assert (done.status, "--image-size resizes image files" in done.err) == (2, True)
+
+
+def test_faces_preset_has_the_papers_settings_and_yields_to_a_folder_of_its_name(
+    command, draw_pictures, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    draw_pictures(tmp_path / "faces")
+    for words, expected in (["--data", "faces"], ("paper", 500)), ([], ("code", 1)):
+        run = tmp_path / expected[0]
+        assert command("train", "faces", *words, "--iterations", 1, "--out", run).status == 0
+        summary = json.loads((run / "summary.json").read_text())
+        assert (summary["recipe"], summary["final"]["params"]["noise_period"]) == expected
+
+
+def test_kernel_is_searched_among_the_listed_ones(command, idx_folder, tmp_path):
+    study = tmp_path / "s.toml"
+    study.write_text('data = "idx"\nrecipe = "data"\n[search]\nkernel = ["RBF", "energy"]')
+    budget = ["--trials", 2, "--iterations", 1, "--final-iterations", 1]
+    assert command("tune", study, *budget, "--out", tmp_path / "run").status == 0
+    kernels = [trial.params["kernel"] for trial in tuner.load(tmp_path / "run").study.trials]
+    assert kernels == ["rbf", "energy"]
+    assert "finished already" in command("tune", "--out", tmp_path / "run").err

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import optuna
+from optuna.trial import FrozenTrial
 
 from mmd import Recipe
 from studies.budgets import Costs
@@ -78,6 +79,8 @@ class Coordinator:
         if len(measures) > 1:
             with warnings.catch_warnings(action="ignore"):  # Optuna calls this experimental.
                 self.study.set_metric_names(list(measures))
+        self.known: list[FrozenTrial] = []
+        """The trials as they were last read."""
         if self.trials:
             self.study.sampler.reseed_rng()  # Built anew with its seed, it would repeat itself.
         self.checkpoints = Checkpoints(folder)
@@ -96,8 +99,20 @@ class Coordinator:
         return time.monotonic() - self._origin
 
     @property
-    def trials(self) -> list[optuna.trial.FrozenTrial]:
-        return self.study.get_trials(deepcopy=False)
+    def trials(self) -> list[FrozenTrial]:
+        self.known = self.study.get_trials(deepcopy=False)
+        return self.known
+
+    def trial(self, number: int) -> FrozenTrial:
+        """One trial, read anew. Reading all that are running would take far longer."""
+        if number >= len(self.known):
+            return self.trials[number]
+        self.known[number] = self.storage.get_trial(self.identity(number))
+        return self.known[number]
+
+    def identity(self, number: int) -> int:
+        study = self.storage.get_study_id_from_name(STUDY_NAME)
+        return self.storage.get_trial_id_from_study_id_trial_number(study, number)
 
     @property
     def ranking(self) -> Ranking:

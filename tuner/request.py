@@ -78,12 +78,12 @@ class Whereabouts:
         return PRESETS[self.source].budget if self.source in PRESETS else Budget()
 
     def load(self, given: "Given | None" = None) -> Dataset:
-        if self.source in PRESETS:
+        if self.source in PRESETS and (load_preset := PRESETS[self.source].load):
             if replace(self.reading, label="") != Reading():
                 raise InputError(f"{self.source} has its own split and size; give only --label")
-            return PRESETS[self.source].load(
-                Path(self.data) if self.data else None, self.reading.label
-            )
+            return load_preset(Path(self.data) if self.data else None, self.reading.label)
+        if self.source in PRESETS and not self.data:
+            raise InputError(f"{self.source} has no data of its own; give --data a folder or array")
         if given is None and not self.data:
             raise InputError(f"that run's {self.source} was in memory; give --data a file of it")
         from studies.sources import Given, load  # It loads pandas, which presets do without.
@@ -143,7 +143,9 @@ def locate(request: Request, stored: Settings | None) -> Whereabouts:
     if source is None and stored is not None and (data is None or stored.source in PRESETS):
         path = str(data.resolve()) if data else stored.data
         return Whereabouts(source=stored.source, data=path, reading=reading)
-    if (name := (source or ("" if data else "digits")).lower()) in PRESETS:
+    name = (source or ("" if data else "digits")).lower()
+    # Without --data, a preset that has no data gives way to a folder of its name.
+    if name in PRESETS and (data or PRESETS[name].load or not Path(source or "").exists()):
         earlier = stored.data if stored and stored.source == name else ""
         return Whereabouts(
             source=name, data=str(data.resolve()) if data else earlier, reading=reading
@@ -179,11 +181,17 @@ def resolve(
         raise InputError(
             "the objective `both` needs a study and our pruning; choose kde or fidelity"
         )
-    rows, dimensions = dataset.size
+    (rows, dimensions), preset = dataset.size, PRESETS.get(where.source)
     with user_input("--recipe"):
-        name = request.recipe or (stored.recipe if stored else "auto")
+        name = request.recipe or (stored.recipe if stored else preset.recipe if preset else "auto")
         recipe = choose_recipe(name, dimensions, table=bool(dataset.form.columns))
     recipe, bounds = spaces.starting_point(recipe, objective, rows, dimensions), request.search
+    if recipe.critic == "edges" and dataset.form.kind != "images":
+        raise InputError(
+            f"the edges recipe is for images, which {where.source} is not; choose auto"
+        )
+    if preset is not None and preset.recipe == recipe.name:
+        recipe = spaces.with_parameters(recipe, preset.parameters)
     same = stored is not None and (stored.recipe, stored.objective) == (recipe.name, objective)
     if stored is not None and same:
         recipe = spaces.with_parameters(recipe, spaces.checked(recipe, stored.parameters))

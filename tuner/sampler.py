@@ -9,13 +9,14 @@ import functools
 import math
 import statistics
 import zlib
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import optuna
 from numpy.typing import ArrayLike
-from optuna.distributions import BaseDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 from scipy.special import ndtri
 
@@ -38,6 +39,7 @@ class RankSampler(optuna.samplers.BaseSampler):
         self._space = space
         self._start = start
         self._seed = seed
+        self._in_space: set[int] = set()
 
     def infer_relative_search_space(
         self, study: optuna.Study, trial: FrozenTrial
@@ -49,11 +51,11 @@ class RankSampler(optuna.samplers.BaseSampler):
     ) -> dict[str, Any]:
         if trial.number == 0 or not search_space:
             return {name: self._start[name] for name in search_space}
-        known = [t for t in study.get_trials(deepcopy=False) if t.distributions == search_space]
+        known = [t for t in study.get_trials(deepcopy=False) if self._is_in_space(t)]
         finished = [other for other in known if other.state.is_finished()]
         running = [other for other in known if other.state == TrialState.RUNNING]
         random = np.random.default_rng(self._seed_for(trial))
-        start = self._to_cube([self._start[name] for name in self._space])
+        start = self._to_cube(self._row(self._start))
         if len(finished) < STARTUP_TRIALS:
             for _ in range(REDRAWS):
                 near, far = around(start, PRIOR_SPREAD, 1, random)[0], random.random(len(start))
@@ -61,9 +63,7 @@ class RankSampler(optuna.samplers.BaseSampler):
                 if all(other.params != parameters for other in known):
                     break
             return parameters
-        points = self._to_cube(
-            [[t.params[name] for name in self._space] for t in finished + running]
-        )
+        points = self._to_cube([self._row(other.params) for other in finished + running])
         measures = np.array([normal_scores(finished, i) for i in range(len(study.directions))])
         # Two measures count by the worse, after a random handicap that aims at a part of the front.
         values = (measures + random.normal(size=(len(measures), 1))).min(0)
@@ -81,10 +81,26 @@ class RankSampler(optuna.samplers.BaseSampler):
         sampler = optuna.samplers.RandomSampler(self._seed_for(trial, param_name))
         return sampler.sample_independent(study, trial, param_name, param_distribution)
 
+    def _is_in_space(self, trial: FrozenTrial) -> bool:
+        """Remembered, since comparing distributions is slow."""
+        if trial.number not in self._in_space and trial.distributions == self._space:
+            self._in_space.add(trial.number)
+        return trial.number in self._in_space
+
+    def _row(self, parameters: Mapping[str, Any]) -> list[float]:
+        """A choice is its index."""
+        return [
+            bounds.choices.index(value) if isinstance(bounds, CategoricalDistribution) else value
+            for bounds, value in ((one, parameters[name]) for name, one in self._space.items())
+        ]
+
     def _to_cube(self, values: ArrayLike) -> Array:
         """From rows of parameters to the unit cube, in which log ranges are even."""
         columns = []
         for column, bounds in zip(np.asarray(values).T, self._space.values(), strict=True):
+            if isinstance(bounds, CategoricalDistribution):
+                columns.append((column + 0.5) / len(bounds.choices))
+                continue
             scale = np.log if bounds.log else np.asarray
             low, high = scale(bounds.low), scale(bounds.high)
             columns.append((scale(column) - low) / (high - low))
@@ -94,7 +110,12 @@ class RankSampler(optuna.samplers.BaseSampler):
         """The nearest parameters that the space allows."""
         columns = []
         for share, (name, bounds) in zip(points.T, self._space.items(), strict=True):
-            low, high, step = bounds.low, bounds.high, proposal_step(name, self._space)
+            if isinstance(bounds, CategoricalDistribution):
+                columns.append(
+                    np.floor(share * len(bounds.choices)).clip(0, len(bounds.choices) - 1)
+                )
+                continue
+            low, high, step = bounds.low, bounds.high, proposal_step(name, bounds)
             column = low * (high / low) ** share if bounds.log else low + (high - low) * share
             if step:
                 steps = np.round((column - low) / step).clip(0, (high - low + 1e-9) // step)
@@ -128,7 +149,6 @@ def normal_scores(trials: Sequence[FrozenTrial], measure: int = 0) -> list[float
         return 0, own[rung][measure] + statistics.median(gains or [0])
 
     standings = [standing(trial) for trial in trials]
-    middle_ranks = [
-        sum(other < own for other in standings) + standings.count(own) / 2 for own in standings
-    ]
+    rising = sorted(standings)
+    middle_ranks = [(bisect_left(rising, own) + bisect_right(rising, own)) / 2 for own in standings]
     return [float(ndtri(rank / len(trials))) for rank in middle_ranks]

@@ -112,12 +112,12 @@ def _course(run: Coordinator, trial: optuna.Trial) -> Course:
         log.info("Trial %d %s: %s", number, OUTCOMES[state], reason)
 
     def pruned(rung: int) -> bool:
-        trials = run.trials
-        if not (trial.should_prune() if run.request.pruner else should_prune(trials, number, rung)):
+        values = rung_values(run.trial(number))[rung]
+        own = run.request.pruner
+        if not (trial.should_prune() if own else should_prune(run.known, number, rung)):
             return False
         run.study.tell(trial, state=TrialState.PRUNED)
-        result = describe(objective, rung_values(trials[number])[rung])
-        log.info("Trial %d pruned: %s at iteration %d", number, result, rung)
+        log.info("Trial %d pruned: %s at iteration %d", number, describe(objective, values), rung)
         return True
 
     try:
@@ -125,7 +125,7 @@ def _course(run: Coordinator, trial: optuna.Trial) -> Course:
         task = run.task_of(number, trial.params)
     except InputError as error:
         return give_up(TrialState.FAIL, f"it was enqueued, but {error}")
-    reported = rung_values(run.trials[number])
+    reported = rung_values(run.trial(number))
     last, reached = max(reported, default=0), run.checkpoints.iterations(task.name)
     if last in rungs[:-1] and reached <= last and pruned(last):
         return None
@@ -154,7 +154,7 @@ def _course(run: Coordinator, trial: optuna.Trial) -> Course:
 
     assert outcome.verdict is not None
     run.best.offer(number, outcome, run.ranking)
-    if outcome.iterations not in rung_values(run.trials[number]):
+    if outcome.iterations not in rung_values(run.trial(number)):
         run.report(trial, outcome.iterations, outcome.verdict.values(objective))
     run.complete(trial, outcome.verdict)
     log.info("Trial %d completed: %s", number, outcome.verdict)

@@ -53,6 +53,7 @@ def close(run: Coordinator, dataset: Dataset, measurement: Measurement, end: Out
         "precision": measurement.arithmetic.precision,
         "versions": {name: version(name) for name in ("torch", "optuna")},
         "mmd2_curve": end.curve,
+        "terms_curve": end.terms,
     }
     if (choice := run.study.user_attrs.get(CHOICE)) is not None:
         summary[CHOICE] = choice

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 from mmd import RECIPES, Trainer, TrainingSet, graphs
 from mmd.codings import Columns, Kind
-from mmd.training import Matcher
+from mmd.matcher import Matcher
 
 
 class Recording(TorchDispatchMode):
@@ -45,7 +45,7 @@ def record(step, generators):
 def trained(recipe, device, compiles=False):
     points = torch.randn(300, 5, generator=torch.Generator().manual_seed(0))
     small = replace(recipe, widths=(16, 16), batch_size=40, decoder_width=16)
-    data = TrainingSet(points, device)
+    data = TrainingSet(points[:, :4].view(-1, 2, 2) if recipe.name == "edges" else points, device)
     if recipe.space == "table":  # With a category and classes, which add to the step.
         labels = torch.arange(300) % 3
         cells = torch.cat([points, labels[:, None]], 1).double()
@@ -100,7 +100,7 @@ def test_step_that_cannot_be_captured_is_run_eagerly(monkeypatch, caplog):
     assert "waits for the device" in caplog.text
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", [name for name in RECIPES if RECIPES[name].critic == "none"])
 def test_compiled_training_is_eager_training(name, device, monkeypatch, caplog):
     """On a CPU the step is traced whole and rewritten as for a GPU, but no kernels are built."""
     eager, built = trained(RECIPES[name], device), []

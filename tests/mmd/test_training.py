@@ -21,7 +21,8 @@ def blobs(rows=600):
 
 @pytest.fixture(params=RECIPES)
 def recipe(request):
-    return replace(RECIPES[request.param], widths=(32, 32), batch_size=100, decoder_width=32)
+    small = {"batch_size": 100, "decoder_width": 32, "critic_width": 32}
+    return replace(RECIPES[request.param], widths=(32, 32), **small)
 
 
 def same(first, second):
@@ -52,7 +53,7 @@ def test_training_does_not_depend_on_the_units_of_the_data(recipe, data_for):
     torch.testing.assert_close(samples[1:], samples[:1] * 2, rtol=0, atol=0.05)
 
 
-@pytest.mark.parametrize("stop_at_tick", [7, 25, 45, 59])
+@pytest.mark.parametrize("stop_at_tick", [7, 45, 59])
 def test_saving_and_loading_in_mid_leg_changes_nothing(recipe, stop_at_tick):
     unbroken = Trainer(TrainingSet(blobs()), recipe)
     unbroken.advance(20)

@@ -27,7 +27,7 @@ def test_report_has_score_recipe_pictures_and_charts_and_needs_no_network(finish
     assert f"{final['variance_ratio']:.3f}" in page
     assert "not a reproduction" in page
     assert page.count('<img src="data:image/png') == 2
-    assert re.findall(r'<div id="(\w+)"', page) == ["history", "curves", "training"]
+    assert re.findall(r'<div id="(\w+)"', page) == ["history", "curves", "training", "terms"]
     assert not re.search(r'(src|href)="(?!data:)', page)
     assert str(finished_run) not in page
 

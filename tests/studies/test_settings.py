@@ -66,7 +66,8 @@ def test_only_budgets_may_change_and_only_upwards(tmp_path):
 @pytest.mark.parametrize("name", RECIPES)
 def test_search_covers_bandwidth_and_widths_and_contains_its_start(name, objective):
     recipe, space = starting_point(RECIPES[name], objective), search_space(name, objective)
-    assert {"bandwidth", *(f"width_{i + 1}" for i in range(len(recipe.widths)))} <= space.keys()
+    assert ("bandwidth" in space) == (name != "gan")
+    assert {*(f"width_{i + 1}" for i in range(len(recipe.widths)))} <= space.keys()
     start = parameters_of(recipe)
     assert all(bounds.low <= start[key] <= bounds.high for key, bounds in space.items())
     assert with_parameters(recipe, start) == recipe

@@ -77,7 +77,7 @@ def test_proposals_lie_on_the_grid_and_reach_its_ends(space):
     sampler = RankSampler(space, {name: bounds.low for name, bounds in space.items()}, 0)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     aim = "latent_size" if "latent_size" in space else "width_1"
-    for _ in range(12):
+    for _ in range(8 + len(space)):
         trial = study.ask(space)
         # Optuna would quietly draw at random in place of a proposal that is off the grid.
         assert trial.params == trial.relative_params

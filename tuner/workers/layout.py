@@ -5,12 +5,11 @@ import multiprocessing
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-import joblib
 import psutil
 import threadpoolctl
 import torch
 
-from mmd.devices import choose_device
+from mmd.devices import choose_device, limit_threads
 from studies.budgets import ROUNDS, Budget
 from studies.errors import InputError, require_choice, user_input
 from tuner.request import Request
@@ -67,8 +66,7 @@ def cores_each(nodes: Sequence[float], processes: int) -> int:
 def _local(stack: ExitStack, request: Request, budget: Budget, trials: int) -> Team:
     with user_input("--device"):
         device = choose_device(request.device)
-    # Threads beyond a container's share of the cores slow torch many times over.
-    cores, workers = min(torch.get_num_threads(), joblib.cpu_count()), request.workers
+    cores, workers = limit_threads(), request.workers
     if workers == 0 or (workers is None and _stays_here(request, budget, trials)):
         host = InProcess(str(device), LANES[device.type], cores)
         place = _count(cores, "CPU thread") if device.type == "cpu" else str(device)

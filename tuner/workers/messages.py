@@ -101,6 +101,7 @@ class Outcome:
     model: bytes | None = None
     forecast: Forecast | None = None
     curve: Sequence[tuple[int, float]] = ()
+    terms: Sequence[tuple[int, float, float]] = ()
     failure: str | None = None
     diverged: bool = False
     """Whether the failure lies in the mathematics, so that it would recur anywhere."""

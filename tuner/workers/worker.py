@@ -155,7 +155,8 @@ class Worker:
             outcome.model = trainer.model.to_bytes({"origin": origin.to_json(), "form": brief.form})
         if task.forecast:
             outcome.forecast = trainer.forecast()
-        outcome.curve, outcome.done = [*trainer.matcher.curve], True
+        outcome.curve, outcome.terms = [*trainer.matcher.curve], [*trainer.matcher.terms]
+        outcome.done = True
         yield SCORING
         raise ConnectionError("the result of its task was lost on the way")
 

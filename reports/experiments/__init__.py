@@ -1,0 +1,68 @@
+"""The papers' experiments. Each module's `run` makes one page, within a time budget.
+
+Importing the package loads nothing, so that `--help` can list them.
+"""
+
+import importlib
+import json
+import time
+from pathlib import Path
+
+from studies.durations import format_duration
+from studies.errors import InputError, user_input
+from studies.messages import log
+
+EXPERIMENTS = {
+    "gaussian": 30.0,
+    "bounds": 60.0,
+    "witness": 30.0,
+    "mnist": 240.0,
+    "faces": 120.0,
+    "kernels": 270.0,
+    "adversarial": 330.0,
+    "features": 330.0,
+}
+"""Each one's default budget, in seconds."""
+
+
+def reproduce(
+    name: str,
+    out: Path,
+    seconds: float | None = None,
+    started: float | None = None,
+    *,
+    data: Path | None = None,
+    device: str = "auto",
+    seed: int = 0,
+) -> Path:
+    """Write `out`/NAME.html, and its figures as NAME.json."""
+    from mmd.devices import choose_device, limit_threads
+    from reports.experiments.lab import Lab
+    from reports.html import render
+    from tuner.folder import write
+
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file; give --out a folder")
+    with user_input("--device"):
+        chosen = choose_device(device)
+    threads, budget = limit_threads(), seconds or EXPERIMENTS[name]
+    started = time.monotonic() if started is None else started
+    log.info("Reproducing %s, with a budget of %s.", name, format_duration(budget))
+    lab = Lab(end=started + budget, path=data, device=chosen, seed=seed)
+    page = importlib.import_module(f"{__name__}.{name}").run(lab)
+    took = time.monotonic() - started
+    content = render(
+        "experiment.html",
+        page=page,
+        charts=page.charts_drawn,
+        command=f"mmd-tune reproduce {name} --seed {seed}",
+        budget=budget,
+        seconds=took,
+        place=f"{threads} CPU threads" if lab.device.type == "cpu" else "a GPU",
+    )
+    out.mkdir(parents=True, exist_ok=True)
+    figures = {"budget": budget, "seconds": round(took, 1), **page.figures}
+    write(out / f"{name}.json", json.dumps(figures, indent=2) + "\n")
+    write(path := out / f"{name}.html", content)
+    log.info("%s", page.finding)
+    return path

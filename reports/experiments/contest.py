@@ -1,0 +1,60 @@
+"""Recipes against each other, each with the same time for its search and for its final model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import optuna
+
+from mmd import RECIPES, Recipe
+from reports.experiments.lab import Bench, best_of, only, trials_in
+from reports.experiments.page import Page
+from reports.text import format_parameters
+from studies.search_spaces import SEARCH_SPACES
+
+TRIALS, SHORTEST_TRIAL = 8, 4.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contest:
+    tuned: dict[str, Recipe]
+    studies: dict[str, optuna.Study]
+    trial_seconds: float
+    final_seconds: float
+
+    @classmethod
+    def search(
+        cls, bench: Bench, searched: Mapping[str, tuple[str, ...]], entries: int, share: float
+    ) -> "Contest":
+        """Tune these parameters of these recipes, in `share` of the time for training."""
+        trials = trials_in(share * bench.lab.left / len(searched), TRIALS, SHORTEST_TRIAL)
+        seconds = bench.training_time(RECIPES["data"], trials * len(searched), entries)
+        each = share * seconds / (trials * len(searched))
+        studies = {
+            name: bench.tune(RECIPES[name], only(SEARCH_SPACES[name], *names), trials, each)
+            for name, names in searched.items()
+        }
+        return cls(
+            tuned={name: best_of(RECIPES[name], study) for name, study in studies.items()},
+            studies=studies,
+            trial_seconds=each,
+            final_seconds=bench.training_time(RECIPES["data"], 0, entries) / entries,
+        )
+
+    def show_search(self, page: Page) -> None:
+        page.section(
+            "The searches",
+            f"Each trial had {self.trial_seconds:.1f} s, and the first is the recipe's default. "
+            "Trials so short favour what learns fast.",
+        )
+        page.table(
+            [
+                {
+                    "recipe": name,
+                    "trials": str(len(study.trials)),
+                    "worst on validation": f"{min(t.value for t in study.trials if t.value):.0f}",
+                    "best": f"{study.best_value:.0f}",
+                    "chosen": format_parameters(study.best_params),
+                }
+                for name, study in self.studies.items()
+            ]
+        )
