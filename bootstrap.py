@@ -20,6 +20,8 @@ ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = str(PROGRAMS / "python")
 STAMP = ENVIRONMENT / "installed"
+# Compiling every module takes longer than compiling the few that are imported.
+INSTALL = ("-m", "pip", "install", "--quiet", "--no-compile")
 OLDEST_PYTHON = (3, 11)
 OLDEST_TORCH = (2, 11)
 
@@ -48,7 +50,7 @@ def install() -> None:
     needs_torch = not succeeds("-c", "import torch", quiet=True)
     if needs_torch and sys.platform == "linux" and not has_gpu() and not install_cpu_torch():
         say("No CPU build of torch is on offer here, so the default build follows.")
-    if not succeeds("-m", "pip", "install", "--quiet", "--editable", f"{ROOT}[dev]"):
+    if not succeeds(*INSTALL, "--editable", f"{ROOT}[dev]"):
         sys.exit("The installation failed; pip gives the cause above.")
 
 
@@ -62,10 +64,10 @@ def install_cpu_torch() -> bool:
     """From pip's own sources if they have one, and else from PyTorch's, which uv knows."""
     index = [PYTHON, "-m", "pip", "index", "versions", "torch"]
     version = newest_cpu_build(subprocess.run(index, capture_output=True, text=True).stdout)
-    if version and succeeds("-m", "pip", "install", "--quiet", f"torch=={version}"):
+    if version and succeeds(*INSTALL, f"torch=={version}"):
         return True
     torch = "torch>={}.{}".format(*OLDEST_TORCH)
-    return succeeds("-m", "pip", "install", "--quiet", "uv") and succeeds(
+    return succeeds(*INSTALL, "uv") and succeeds(
         "-m", "uv", "pip", "install", "--python", PYTHON, "--torch-backend", "cpu", torch
     )
 

@@ -24,7 +24,7 @@ from tuner.workers.messages import Order, Outcome
 from tuner.workers.worker import Worker
 
 AT_ONCE = 32
-SIZES = (100, 300, 1_000)
+SIZES = (100, 500)
 WINDOW = 50  # Trials, before each size.
 TURNS = 400
 TRIAL_SECONDS = (10, 60, 600)

@@ -25,26 +25,38 @@ from tuner.launch import launch
 from tuner.records import Record
 from tuner.request import Request
 
-SECONDS = 90
+SECONDS = 75
+SEEDS = 2
 TEAMS = {"1 worker, 1 thread": (1, 1), "1 worker, 2 threads": (1, 2), "2 workers": (2, 2)}
 CROWD, CROWD_TRIALS = 32, 160
 TINY = "digits --recipe data --iterations 9 --final-iterations 9"
 
 
 def rows(mnist: Path | None) -> Iterator[Row]:
-    """With the same proposals and no pruning, each team has the same work before it."""
-    for source, data, iterations, same in (
-        ("digits", None, 90, True),
-        ("digits", None, 90, False),
-        ("mnist", mnist, 45, True),
+    """With the same proposals and no pruning, each team has the same work before it.
+
+    Our search takes another path with each seed and team, so it runs at several seeds.
+    """
+    for source, data, iterations, seeds in (
+        ("digits", None, 90, SEEDS),
+        ("digits", None, 90, 0),
+        ("mnist", mnist, 45, 0),
     ):
-        request = Request(source=source, data=data, out=Path(), device="cpu")
-        counts = [_finished(request, iterations, same, *team) for team in TEAMS.values()]
-        search = "the same random trials" if same else "our search"
+        requests = [
+            Request(source=source, data=data, out=Path(), device="cpu", seed=seed)
+            for seed in range(max(1, seeds))
+        ]
+        teams = dict([*TEAMS.items()][:: 2 if seeds or source == "mnist" else 1])
+        counts = [
+            [_finished(request, iterations, not seeds, *team) for team in teams.values()]
+            for request in requests
+        ]
+        cells = dict(zip(teams, zip(*counts, strict=True), strict=True))
+        search = f"our search, {seeds} seeds" if seeds else "the same random trials"
         yield {
             "study": f"{source}, {iterations} iterations, {search}",
-            **dict(zip(TEAMS, map(str, counts), strict=True)),
-            "gain": f"{counts[-1] / counts[0]:.2f}×",
+            **{name: ", ".join(map(str, cells.get(name, ()))) for name in TEAMS},
+            "gain": f"{sum(row[-1] for row in counts) / sum(row[0] for row in counts):.2f}×",
         }
 
 

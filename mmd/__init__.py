@@ -5,6 +5,7 @@ Shapes are written with these letters throughout the package:
     M  generated points      N  data points      D  dimensions of a point
 """
 
+from mmd import bounds
 from mmd.distances import median_distance
 from mmd.estimators import Terms, mmd2, mmd2_terms, training_cost, witness
 from mmd.kernels import RBF, Energy, Kernel, Laplacian, Mixture, RationalQuadratic
@@ -34,6 +35,7 @@ __all__ = [
     "Trainer",
     "TrainingSet",
     "TwoSampleTest",
+    "bounds",
     "median_distance",
     "mmd2",
     "mmd2_terms",

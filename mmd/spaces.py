@@ -14,8 +14,8 @@ from mmd.distances import median_distance
 from mmd.matcher import Matcher
 from mmd.model import Model
 from mmd.nets import MLP, BoundedMLP, ResidualMLP, seeded
-from mmd.recipes import RECIPES
-from mmd.training_set import FEW_IMAGES, TrainingSet
+from mmd.recipes import RECIPES, Recipe
+from mmd.training_set import FEW_IMAGES, Key, TrainingSet
 
 ENCODER_WIDTHS = (256, 256, 256)
 BATCH_SIZE = 256
@@ -73,7 +73,7 @@ class TableSpace(DataSpace):
     def __init__(self, model: Model, data: TrainingSet, seed: int) -> None:
         super().__init__(model, data, seed)
         assert isinstance(model.generator, ResidualMLP)
-        noise, key = model.generator.noise, model.recipe.clusters
+        noise, key = model.generator.noise, (lineage(model.recipe),)
         if key in data.shared:
             noise.load_state_dict(data.shared[key])
         else:
@@ -90,10 +90,7 @@ class CodeSpace(DataSpace):
         assert isinstance(model.generator, ResidualMLP)
         recipe, self._noise = model.recipe, model.generator.noise
         self.learners["autoencoder"] = self._autoencoder = Autoencoder(model, data, seed)
-        self._history: tuple[float, ...] = (
-            *(seed, recipe.latent_size, recipe.code_noise, recipe.error_clip, recipe.decoder_width),
-            0,
-        )
+        self._history: Key = (lineage(recipe), seed, 0)
 
     def steps_for(self, iterations: int) -> int:
         rows = len(self.data.points)
@@ -167,6 +164,13 @@ class Autoencoder(Learner):
 
 def _standardise(codes: Tensor) -> Tensor:
     return nn.functional.batch_norm(codes, None, None, training=True)
+
+
+def lineage(recipe: Recipe) -> tuple[object, ...]:
+    """Recipes with the same one learn the same space."""
+    if recipe.space == "code":
+        return recipe.latent_size, recipe.code_noise, recipe.error_clip, recipe.decoder_width
+    return recipe.space, recipe.clusters
 
 
 def space_for(model: Model, data: TrainingSet, seed: int) -> DataSpace:

@@ -20,6 +20,9 @@ COMPONENT_ROWS = 5_000
 STATES_KEPT = 16
 ELEMENTS_KEPT = 2**26
 
+Key = tuple[Hashable, ...]
+"""Of a shared state. Its first part is what `mmd.spaces.lineage` gives for the recipe."""
+
 
 class TrainingSet:
     """Data of shape (N, ...). `precision` is that of large nets' matmuls; a probe picks it.
@@ -52,7 +55,7 @@ class TrainingSet:
         self.median = median_distance(self.points)
         self.low, self.high = self.points.amin(0), self.points.amax(0)
         self.mean = self.points.mean(0)
-        self.shared: dict[Hashable, dict[str, Tensor]] = {}
+        self.shared: dict[Key, dict[str, Tensor]] = {}
         self.paces: dict[Hashable, Pace] = {}
 
     @cached_property
@@ -70,7 +73,7 @@ class TrainingSet:
         components = torch.cat([(block - self.mean) @ axes for block in blocks])
         return components / components.std()
 
-    def share(self, key: Hashable, state: dict[str, Tensor]) -> None:
+    def share(self, key: Key, state: dict[str, Tensor]) -> None:
         """Offer an autoencoder or clusters to later trials, dropping those unused for longest."""
         self.shared.pop(key, None)
         self.shared[key] = state

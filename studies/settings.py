@@ -82,9 +82,9 @@ class Settings:
         old, new = self._comparable(), wanted._comparable()
         growing = GROWING if self.command == "tune" else ()
         differences = [
-            f"{name} is {old.get(name)} there and {value} here"
-            for name, value in new.items()
-            if value != old.get(name) and not (name in growing and value > old[name])  # type: ignore[operator]
+            f"{name} is {old.get(name)} there and {new.get(name)} here"
+            for name in new | old
+            if new.get(name) != old.get(name) and not (name in growing and new[name] > old[name])
         ]
         if differences:
             raise InputError(
@@ -94,7 +94,7 @@ class Settings:
             )
         return replace(self, data=wanted.data, budget=wanted.budget, reading=wanted.reading)
 
-    def _comparable(self) -> dict[str, object]:
+    def _comparable(self) -> dict[str, Any]:
         return {
             "the command": self.command,
             "the source": self.source,
@@ -108,6 +108,6 @@ class Settings:
             "--iterations": self.budget.iterations,
             "--final-iterations": self.budget.final_iterations,
             "--time-budget in seconds": self.budget.seconds,
+            **{f"the search space of {name}": ends for name, ends in self.search.items()},
             **self.parameters,
-            "the search space": self.search,
         }

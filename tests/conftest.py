@@ -19,6 +19,7 @@ import torch
 from PIL import Image
 
 import cli
+from tuner import judge
 from tuner.folder import RunFolder
 from tuner.records import Record
 
@@ -36,6 +37,8 @@ def pytest_addoption(parser):
 def pytest_configure():
     # Two workers, and the processes that they start, would else fight over two cores.
     os.environ["OMP_NUM_THREADS"] = "1"
+    # Validation scores would take half of the tests' time. Test scores keep all their samples.
+    judge.SAMPLES = judge.NEEDED["log_likelihood"] = 2_000
 
 
 @pytest.fixture(autouse=True)

@@ -115,7 +115,7 @@ def launch(
                 )
                 run.study.set_user_attr(ARITHMETIC, asdict(measurement.arithmetic))
                 if mirror is not None:
-                    run.publish = lambda: mirror.update(storage)
+                    run.publish = lambda: mirror.update(run.study)
                 announce(run, measurement, choice if request.promote is not None else None)
                 end = _study(run, choice) if request.command == "tune" else train_alone(run)
                 close(run, dataset, measurement, end)
@@ -183,6 +183,7 @@ def _crew(
         parts=request.parts,
         precision=request.precision,
         arithmetic=Arithmetic(**arithmetic) if arithmetic else None,
+        alone=len(team.hosts) == 1,
     )
     return Crew(team, rows, brief, Checkpoints(folder))
 

@@ -8,6 +8,7 @@ that are enqueued on the server travel the other way.
 import re
 import secrets
 import time
+import warnings
 from collections.abc import Callable
 from typing import Self
 
@@ -33,10 +34,8 @@ class Mirror:
     def __init__(self, url: str, folder: RunFolder) -> None:
         self._url, self._folder = _parse(url), folder
         self._place = f"the database {self._url.database} at {self._url.host or 'this machine'}"
-        self._settled = 0
-        """The first so many trials are finished on both sides."""
+        self._copy: optuna.Study | None = None
         self._down_since: float | None = None
-        self._announced = False
 
     def __enter__(self) -> Self:
         limits = {"connect_timeout": TIMEOUT_SECONDS, "tcp_user_timeout": 3_000 * TIMEOUT_SECONDS}
@@ -60,18 +59,17 @@ class Mirror:
     def __exit__(self, *_: object) -> None:
         self._server.engine.dispose()
 
-    def update(self, local: BaseStorage) -> bool:
+    def update(self, study: optuna.Study) -> bool:
         """Whether the server now has all of the study. While it is down, it is asked seldom."""
         if self._down_since is not None and time.monotonic() - self._down_since < RETRY_SECONDS:
             return False
-        study = local.get_study_id_from_name(STUDY_NAME)
         try:
-            self._exchange(local, study)
+            self._exchange(study)
         except (*DATABASE_ERRORS, KeyError, optuna.exceptions.UpdateFinishedTrialError) as error:
             if self._down_since is None:
                 cause = self._cause(error)
                 log.warning("The run goes on, but %s is not following (%s).", self._place, cause)
-            self._down_since, self._settled = time.monotonic(), 0
+            self._down_since, self._copy = time.monotonic(), None
             return False
         if self._down_since is not None:
             log.info("Now %s has caught up.", self._place)
@@ -81,8 +79,9 @@ class Mirror:
     def finish(self, local: BaseStorage, stopping: Callable[[], bool] = lambda: False) -> None:
         if STUDY_NAME not in optuna.get_all_study_names(local):
             return
+        study = optuna.load_study(study_name=STUDY_NAME, storage=local)
         end = time.monotonic() + CLOSING_SECONDS
-        while not self.update(local) and not stopping():
+        while not self.update(study) and not stopping():
             if time.monotonic() > end:
                 raise RunError(
                     f"{self._folder.path} is whole, but {self._place} lacks its end; repeat the "
@@ -90,48 +89,40 @@ class Mirror:
                 )
             time.sleep(0.25)
 
-    def _exchange(self, local: BaseStorage, study: int) -> None:
+    def _exchange(self, study: optuna.Study) -> None:
         """It can be cut off anywhere and begun again."""
-        server, copy = self._server, self._copy(local, study)
-        theirs = _trials(server, copy, self._settled)
-        ours = _trials(local, study, self._settled)
+        copy = self._copy or self._open(study)
+        theirs, ours = copy.get_trials(deepcopy=False), study.get_trials(deepcopy=False)
         if _have_parted(ours, theirs):  # Two copies of one run folder have both gone on.
-            local.set_study_user_attr(study, NAME, self._new_name())
-            self._settled, self._announced = 0, False
-            return self._exchange(local, study)
-
-        if enqueued := [trial for trial in theirs if trial.state == TrialState.WAITING]:
-            _take(local, study, enqueued, ours)
-            ours = _trials(local, study, self._settled)
-        for index, trial in enumerate(ours):
-            if index >= len(theirs):
-                server.create_new_trial(copy, trial)
-            elif not theirs[index].state.is_finished():
-                _bring_up(server, copy, theirs[index], trial)
-        known = server.get_study_user_attrs(copy)
-        for key, value in local.get_study_user_attrs(study).items():
+            study.set_user_attr(NAME, self._new_name())
+            copy, theirs = self._open(study), []
+        if _take_enqueued(study, ours, theirs):
+            ours = study.get_trials(deepcopy=False)
+        server, identity = self._server, self._server.get_study_id_from_name(copy.study_name)
+        for own, other in zip(ours, theirs, strict=False):
+            if not other.state.is_finished():
+                _bring_up(server, identity, other, own)
+        for own in ours[len(theirs) :]:
+            server.create_new_trial(identity, own)
+        known = copy.user_attrs
+        for key, value in study.user_attrs.items():
             if known.get(key) != value:
-                server.set_study_user_attr(copy, key, value)
-        self._settled += next(
-            (i for i, t in enumerate(ours) if not t.state.is_finished()), len(ours)
-        )
-        return None
+                copy.set_user_attr(key, value)
 
-    def _copy(self, local: BaseStorage, study: int) -> int:
-        if (name := local.get_study_user_attrs(study).get(NAME)) is None:
-            local.set_study_user_attr(study, NAME, name := self._new_name())
-        try:
-            copy = self._server.get_study_id_from_name(name)
-        except KeyError:
-            copy, self._settled = (
-                self._server.create_new_study(local.get_study_directions(study), name),
-                0,
-            )
-        if not self._announced:
-            for key, value in local.get_study_system_attrs(study).items():
-                self._server.set_study_system_attr(copy, key, value)
-            log.info("The study is %s in %s.", name, self._place)
-            self._announced = True
+    def _open(self, study: optuna.Study) -> optuna.Study:
+        if NAME not in study.user_attrs:
+            study.set_user_attr(NAME, self._new_name())
+        self._copy = copy = optuna.create_study(
+            storage=self._server,
+            study_name=study.user_attrs[NAME],
+            directions=study.directions,
+            load_if_exists=True,
+        )
+        if study.metric_names:
+            with warnings.catch_warnings(action="ignore"):  # Optuna calls this experimental.
+                copy.set_metric_names(study.metric_names)
+        if self._down_since is None:
+            log.info("The study is %s in %s.", copy.study_name, self._place)
         return copy
 
     def _new_name(self) -> str:
@@ -159,11 +150,6 @@ def _parse(text: str) -> sqlalchemy.URL:
     return url
 
 
-def _trials(storage: BaseStorage, study: int, first: int) -> list[FrozenTrial]:
-    numbers = range(first, storage.get_n_trials(study))
-    return [storage.get_trial(_identity(storage, study, number)) for number in numbers]
-
-
 def _have_parted(ours: list[FrozenTrial], theirs: list[FrozenTrial]) -> bool:
     if any(trial.state != TrialState.WAITING for trial in theirs[len(ours) :]):
         return True
@@ -174,23 +160,26 @@ def _have_parted(ours: list[FrozenTrial], theirs: list[FrozenTrial]) -> bool:
     )
 
 
-def _take(
-    local: BaseStorage, study: int, enqueued: list[FrozenTrial], ours: list[FrozenTrial]
-) -> None:
-    """A trial keeps its number, unless we gave that away while the server was down."""
-    taken = {trial.user_attrs.get(SOURCE) for trial in ours}
-    known = {trial.number: trial.system_attrs.get(ENQUEUED) for trial in ours}
-    for trial in enqueued:
-        values = trial.system_attrs.get(ENQUEUED, {})
-        if trial.number not in taken and known.get(trial.number) != values:
-            attributes = trial.user_attrs | {SOURCE: trial.number}
-            optuna.load_study(study_name=STUDY_NAME, storage=local).enqueue_trial(
-                values, attributes
-            )
+def _take_enqueued(study: optuna.Study, ours: list[FrozenTrial], theirs: list[FrozenTrial]) -> bool:
+    """A trial keeps its number, unless we gave that away while the server was behind."""
+    taken, any_new = {trial.user_attrs.get(SOURCE) for trial in ours}, False
+    for trial in (trial for trial in theirs if trial.state == TrialState.WAITING):
+        values, number = trial.system_attrs.get(ENQUEUED, {}), trial.number
+        came_from_us = number < len(ours) and ours[number].system_attrs.get(ENQUEUED) == values
+        if number not in taken and not came_from_us:
+            study.enqueue_trial(values, trial.user_attrs | {SOURCE: number})
+            any_new = True
+    return any_new
+
+
+def _content(trial: FrozenTrial) -> tuple[object, ...]:
+    return trial.params, trial.intermediate_values, trial.user_attrs
 
 
 def _bring_up(server: BaseStorage, copy: int, theirs: FrozenTrial, ours: FrozenTrial) -> None:
-    trial = _identity(server, copy, ours.number)
+    if theirs.state == ours.state and _content(theirs) == _content(ours):
+        return
+    trial = server.get_trial_id_from_study_id_trial_number(copy, ours.number)
     if theirs.state == TrialState.WAITING != ours.state:
         server.set_trial_state_values(trial, TrialState.RUNNING)
     for name in ours.params.keys() - theirs.params.keys():
@@ -205,7 +194,3 @@ def _bring_up(server: BaseStorage, copy: int, theirs: FrozenTrial, ours: FrozenT
         server.set_trial_system_attr(trial, key, ours.system_attrs[key])
     if ours.state.is_finished():
         server.set_trial_state_values(trial, ours.state, ours.values)
-
-
-def _identity(storage: BaseStorage, study: int, number: int) -> int:
-    return storage.get_trial_id_from_study_id_trial_number(study, number)

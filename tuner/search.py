@@ -19,7 +19,7 @@ from tuner.ranking import Ranking, rung_values
 from tuner.records import REASON
 from tuner.workers.messages import Outcome, Task
 
-HOPELESS = 5  # Failures, with no other result, after which the search stops.
+HOPELESS = 5  # Failures, with no other result, after which no trial begins.
 OUTCOMES = {TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
 
 Course = Generator[Task | None, Outcome, None]
@@ -51,12 +51,12 @@ def search(run: Coordinator, *, begin: bool = True) -> FrozenTrial:
         states, ranking = Counter(trial.state for trial in trials), Ranking.of(trials)
         running = [trial for trial in trials if trial.state == TrialState.RUNNING]
         run.checkpoints.keep_only("trial", [of_trial(t.number) for t in ranking.front + running])
-        if ranking.leader is None and states[TrialState.FAIL] - earlier_failures >= HOPELESS:
-            for unfinished in running:
-                run.study.tell(unfinished.number, state=TrialState.FAIL)
-            break
+        # Failures come soonest, so the trials in flight get their chance before the search ends.
+        hopeless = states[TrialState.FAIL] - earlier_failures >= HOPELESS and not (
+            ranking.leader or any(map(rung_values, running))
+        )
         left = len({trial.number for trial in running} - {n for n, _ in courses.values()})
-        left += _to_begin(run, trials) * begin
+        left += _to_begin(run, trials) * (begin and not hopeless)
         run.crew.demand = left + len(courses)
         if left and run.crew.has_room:
             run.stop_if_asked()
@@ -70,9 +70,10 @@ def search(run: Coordinator, *, begin: bool = True) -> FrozenTrial:
                 go_on(name, None)
             run.crew.dispatch(only_full=True)
         elif left or courses:
-            while all([go_on(outcome.name, outcome) for outcome in run.step(stage)]):  # noqa: C419
-                if left and run.crew.has_room:
-                    break
+            changed = False
+            while not (changed or (left and run.crew.has_room)):
+                for outcome in run.step(stage):
+                    changed |= not go_on(outcome.name, outcome) or (hopeless and outcome.done)
         else:
             break
     if ranking.leader is None:

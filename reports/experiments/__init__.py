@@ -16,13 +16,14 @@ EXPERIMENTS = {
     "gaussian": 30.0,
     "bounds": 60.0,
     "witness": 30.0,
-    "mnist": 240.0,
-    "faces": 120.0,
-    "kernels": 270.0,
-    "adversarial": 330.0,
-    "features": 330.0,
+    "mnist": 180.0,
+    "faces": 90.0,
+    "kernels": 240.0,
+    "adversarial": 300.0,
+    "features": 300.0,
 }
 """Each one's default budget, in seconds."""
+ON_CPU = ("gaussian", "bounds")  # They are too small for a GPU.
 
 
 def reproduce(
@@ -44,7 +45,7 @@ def reproduce(
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file; give --out a folder")
     with user_input("--device"):
-        chosen = choose_device(device)
+        chosen = choose_device("cpu" if name in ON_CPU else device)
     threads, budget = limit_threads(), seconds or EXPERIMENTS[name]
     started = time.monotonic() if started is None else started
     log.info("Reproducing %s, with a budget of %s.", name, format_duration(budget))

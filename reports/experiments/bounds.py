@@ -46,7 +46,7 @@ def run(lab: Lab) -> Page:
     slope = float(np.polyfit(np.log(SIZES), np.log(mean_regret), 1)[0])
     worst = max(int(counts.max()) for counts in broken.values())
     page.finding = (
-        f"At each size, either bound was exceeded in at most {worst} of {draws:,} draws, where "
+        f"At its worst size, a bound was exceeded in {worst} of {draws:,} draws, where "
         f"{DELTA:.0%} may. The error of the best generator falls as M to the power {slope:.2f}; "
         "the main theorem promises −0.5."
     )
@@ -91,9 +91,9 @@ def run(lab: Lab) -> Page:
     table("generalisation", "regret", float(TRUTH.max() - TRUTH.min()))
     page.section(
         "Any μ and σ (Theorem 1)",
-        "Its constants are unknown, so its rate is drawn through the first measured point. It "
-        "bounds the slope of the estimate's error and not its curvature, and near the optimum "
-        "the true MMD² is quadratic, so the regret falls about twice as steeply.",
+        "Its constants are unknown, so its rate is drawn through the first measured point. The "
+        "parameters' error does fall at that rate. But near the optimum the true MMD² is "
+        "quadratic in them, so the regret falls twice as steeply.",
     )
     scale = mean_regret[0] / bounds.rate(SIZES[0], 1)
     curves = {

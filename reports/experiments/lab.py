@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -125,14 +126,14 @@ class Bench:
     def train(self, recipe: Recipe, seconds: float) -> Trainer:
         """For so many seconds, set-up and all. Raises `DivergedError`."""
         started, trainer = time.monotonic(), Trainer(self.data, recipe, self.lab.seed)
-        if trainer.space.learners:  # The time is divided between two learners.
+        if recipe.space == "code":  # The time is divided between two learners.
             forecast = trainer.forecast()
             count = largest(lambda n: forecast.seconds_to(n) <= seconds, MAX_COUNT)
             trainer.advance(max(1, OVERREACH * count), _left(seconds, started))
         else:
+            deque(trainer.space.learn(1, math.inf), 0)
             trainer.matcher.aim(*trainer.space.targets())
-            for _ in trainer.matcher.leg(MAX_COUNT, _left(seconds, started)):
-                pass
+            deque(trainer.matcher.leg(MAX_COUNT, _left(seconds, started)), 0)
         return trainer
 
     def tune(self, recipe: Recipe, space: Space, trials: int, seconds: float) -> optuna.Study:

@@ -76,7 +76,7 @@ def lines(
         for index, (name, points) in enumerate(curves.items())
     ]
     x_axis, y_axis = (
-        {"title": title, "exponentformat": "e"}
+        {"title": title, "exponentformat": "none"}
         | ({"type": "log", "dtick": "D2", "minorloglabels": "complete"} if axis in log else {})
         for axis, title in (("x", x_title), ("y", y_title))
     )

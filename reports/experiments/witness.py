@@ -34,7 +34,8 @@ def run(lab: Lab) -> Page:
     planted = ring(torch.where(modes == 0, MODES // 2, modes), random)
     places = torch.cartesian_prod(GRID, GRID)
     values = witness(places, held_out, planted, KERNEL)
-    missing, excess = places[values.argmax()].tolist(), places[values.argmin()].tolist()
+    peaks = places[[values.argmax(), values.argmin()], :].round(decimals=1) + 0  # No −0.
+    missing, excess = peaks.tolist()
     terms = [mmd2_terms(ring(modes, random, f * SPREAD), held_out, KERNEL) for f in FACTORS]
     best = FACTORS[max(range(len(terms)), key=lambda index: terms[index].score)]
 

@@ -12,8 +12,7 @@ from reports.experiments import EXPERIMENTS, bounds, gaussian, normal_family
 def test_page_builds_on_a_tiny_budget_and_states_it(
     name, command, idx_folder, tmp_path, monkeypatch
 ):
-    for module in ("reports.experiments.lab", "tuner.judge"):
-        monkeypatch.setattr(f"{module}.SAMPLES", 500)
+    monkeypatch.setattr("reports.experiments.lab.SAMPLES", 500)
     result = command(
         "reproduce", name, "--data", idx_folder, "--out", tmp_path, "--time-budget", "1s"
     )

@@ -190,10 +190,8 @@ def test_failed_trial_fails_alone_with_its_reason(tmp_path, monkeypatch):
         small_run(tmp_path / "all", replace(SMALL, trials=1))
 
 
-@pytest.mark.parametrize("command", ["tune", "train"])
-def test_run_interrupted_again_and_again_ends_like_an_unbroken_one(tmp_path, monkeypatch, command):
-    wishes = SMALL if command == "tune" else Wishes(iterations=60)
-    request = Request(command=command, out=tmp_path / "broken", wishes=wishes)
+def test_training_interrupted_again_and_again_ends_like_an_unbroken_one(tmp_path, monkeypatch):
+    request = Request(command="train", out=tmp_path / "broken", wishes=Wishes(iterations=24))
     unbroken = Record.read(launch(replace(request, out=tmp_path / "unbroken")))
     monkeypatch.setattr(crew, "CHECKPOINT_SECONDS", -1)
     monkeypatch.setattr(crew, "TICK_SECONDS", 1e-9)

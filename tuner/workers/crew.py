@@ -7,16 +7,19 @@ any further, fails alone.
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent import futures
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from mmd.training_set import Key
 from studies.durations import format_duration
 from studies.errors import RunError
 from studies.messages import log
 from tuner.checkpoints import Checkpoints
 from tuner.workers.hosts import Host, InProcess, LostError, Team
+from tuner.workers.library import Library, nothing_known
 from tuner.workers.messages import Brief, Measurement, Order, Outcome, Rows, Task
 from tuner.workers.worker import Worker
 
@@ -47,6 +50,7 @@ class _Seat:
     ready: bool = False
     silence: float = 0.0
     jobs: dict[str, _Job] = field(default_factory=dict)
+    known: deque[Key] = field(default_factory=nothing_known)
 
     def takes(self, suspect: bool) -> bool:
         if not self.ready or len(self.jobs) >= self.host.lanes:
@@ -64,6 +68,7 @@ class Crew:
         self._rows, self._brief, self._checkpoints = team.share(rows), brief, checkpoints
         self._seats = [_Seat(host) for host in team.hosts]
         self._waiting: dict[str, _Job] = {}
+        self._library = Library()
         self._failed_starts, self._unstaffed = 0, 0.0
         for seat in self._seats:
             self._prepare(seat)
@@ -185,6 +190,7 @@ class Crew:
                 task=None if job.sent else replace(job.task, seconds=left),
                 state=None if job.held else self._checkpoints.read(name),
                 save=job.saved < stale,
+                lent={} if job.sent else self._library.lend(job.task.recipe, seat.known),
             )
             job.sent = job.held = True
         seat.silence = 0
@@ -216,6 +222,7 @@ class Crew:
             seat.ready, self._failed_starts = True, 0
             return []
         for outcome in answer:
+            self._library.take(outcome.learned, seat.known)
             if (job := seat.jobs.get(outcome.name)) is None:
                 continue
             if outcome.failure is not None:
@@ -241,7 +248,7 @@ class Crew:
             if job.held:
                 log.info("Trial %d goes back to its checkpoint: %s.", job.task.trial, loss)
             self._requeue(job, job.suspect or (job.held and not loss.blameless))
-        seat.jobs, seat.ready = {}, False
+        seat.jobs, seat.ready, seat.known = {}, False, nothing_known()
         seat.host.stop()
         seat.host.start()
         self._prepare(seat)

@@ -1,7 +1,7 @@
 """What a coordinator and its workers tell each other. None of it names a file."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mmd import Parts, Recipe
 from mmd.codings import Coding
 from mmd.forecast import Forecast
+from mmd.training_set import Key
 from studies.objectives import Values
 from tuner.judge import Verdict
 from tuner.workers.arithmetic import Arithmetic
@@ -42,6 +43,8 @@ class Brief:
     precision: str
     arithmetic: Arithmetic | None
     """What the run has computed with so far."""
+    alone: bool
+    """Whether there is no other worker to share with."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +86,8 @@ class Order:
     state: bytes | None = None
     """To start from, for a worker that does not hold it."""
     save: bool = False
+    lent: Mapping[Key, bytes] = field(default_factory=dict)
+    """What other workers have learned, and the task can use."""
 
 
 @dataclass(kw_only=True)
@@ -95,6 +100,8 @@ class Outcome:
     seconds: dict[str, float] = field(default_factory=dict)
     """Of this turn, in training and in scoring."""
     state: bytes | None = None
+    learned: Mapping[Key, bytes] = field(default_factory=dict)
+    """By this worker, since it last said so, and of use to others."""
     done: bool = False
     estimate: Values | None = None
     verdict: Verdict | None = None

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+import safetensors.torch
 import threadpoolctl
 import torch
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from torch import Tensor
 from mmd import Score, Trainer, TrainingSet
 from mmd.codings import Columns
 from mmd.descent import DivergedError
+from mmd.training_set import Key
 from studies.errors import InputError
 from tuner.judge import Judge, Origin
 from tuner.workers import states
@@ -43,6 +45,7 @@ class Worker:
         self._device = torch.device(device)
         self._held: dict[str, _Held] = {}
         self._free: list[Lane] = []
+        self._told: set[Key] = set()
 
     def prepare(self, rows: Rows, brief: Brief, threads: int) -> None:
         _use_threads(threads)
@@ -89,6 +92,9 @@ class Worker:
                 self._held[name] = _Held(lane, Outcome(name=name))
             held = self._held[name]
             held.outcome = Outcome(name=name)
+            for key, state in order.lent.items():
+                self._data.share(key, safetensors.torch.load(state))
+                self._told.add(key)
             if order.state is not None:
                 held.state, held.trainer = order.state, None
             if order.task is not None:
@@ -107,7 +113,12 @@ class Worker:
                 if orders[name].save or outcome.verdict is not None:
                     with held.lane.entered():
                         outcome.state = states.pack(trainer.state())
-        return [held.outcome for held in self._held.values()]
+        outcomes, shared = [held.outcome for held in self._held.values()], self._data.shared
+        if outcomes and not self._brief.alone:
+            news = shared.keys() - self._told
+            outcomes[0].learned = {key: safetensors.torch.save(shared[key]) for key in news}
+            self._told = {*shared}
+        return outcomes
 
     def test(self, samples: NDArray[Any], test: NDArray[Any], threads: int) -> Score:
         """The closing score, which is the only use of the test set."""

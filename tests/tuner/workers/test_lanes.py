@@ -15,7 +15,7 @@ from tuner.workers import crew, lanes
 @pytest.fixture
 def wanted(tmp_path, device):
     wishes = Wishes(trials=4, iterations=36, final_iterations=36)
-    return Request(out=tmp_path / "lanes", wishes=wishes, device=device)
+    return Request(out=tmp_path / "lanes", wishes=wishes, device=device, recipe="data")
 
 
 def curves(request):

@@ -94,6 +94,16 @@ def test_search_in_which_all_fail_stops_early_and_says_why(idx_folder, tmp_path,
         tune(idx_folder, tmp_path, troubles, trials=40)
 
 
+def test_quick_failures_do_not_end_a_search_with_a_sound_trial_in_flight(
+    idx_folder, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(lanes.LANES, "cpu", 2)
+    troubles = dict.fromkeys(range(11, 17), "wants a petabyte")
+    budget = {"trials": 8, "iterations": 90, "final_iterations": 90, "device": "cpu"}
+    outcomes = reasons(tune(idx_folder, tmp_path, troubles, **budget))
+    assert (outcomes[0], outcomes[7]) == ("COMPLETE", "COMPLETE")
+
+
 @pytest.mark.parametrize(
     ("cores", "trials", "workers"), [(1, 40, 1), (2, 2, 2), (2, 40, 2), (16, 40, 8), (64, 400, 64)]
 )
