@@ -20,8 +20,8 @@ ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = str(PROGRAMS / "python")
 STAMP = ENVIRONMENT / "installed"
-# Compiling every module takes longer than compiling the few that are imported.
-INSTALL = ("-m", "pip", "install", "--quiet", "--no-compile")
+# Few modules are ever imported, so each is compiled then, unless Python may not keep the result.
+INSTALL = ("-m", "pip", "install", "--quiet", *["--no-compile"] * (not sys.dont_write_bytecode))
 OLDEST_PYTHON = (3, 11)
 OLDEST_TORCH = (2, 11)
 

@@ -107,7 +107,7 @@ def test_sample_seed_and_picture(command, finished_run, tmp_path):
         ("tune mnist --out new", "could not download"),
         ("tune cifar --out new", "choose from digits, mnist"),
         ("tune digits --data other --out new", "takes no --data"),
-        ("tune --recipe gan --out new", "invalid choice"),
+        ("tune --recipe vae --out new", "invalid choice"),
         ("tune --time-budget 0.01s --out new", "too short"),
         ("tune --time-budget 10 --out new", "needs a unit"),
         ("tune --trials 0 --out new", "whole number from 1"),

@@ -58,12 +58,13 @@ def test_stock_optuna_opens_the_study_and_agrees_with_the_summary(finished_run):
     assert result["recipe"] == "code"
 
 
-def test_full_run_improves_on_its_trial(finished_run):
+def test_full_run_continues_the_best_trial_and_keeps_the_best_model(finished_run):
     record = Record.read(RunFolder(finished_run))
     final, best = record.summary["final"], record.summary["best_trial"]
     assert record.full_run["trial"] == final["trial"] == best["number"]
     assert final["iterations"] == 100
-    assert final["validation_log_likelihood"] > best["validation_log_likelihood"]
+    legs = [leg["log_likelihood"] for leg in record.full_run["scores"]]
+    assert final["validation_log_likelihood"] == max(best["validation_log_likelihood"], *legs)
     assert best["params"].items() <= final["params"].items()
     assert len(list((finished_run / "checkpoints").iterdir())) == 2
 
