@@ -1,6 +1,5 @@
 """From a request to a finished run: check, load, measure, plan, search, promote, close."""
 
-import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -34,7 +33,7 @@ from tuner.workers.arithmetic import PRECISIONS, Arithmetic
 from tuner.workers.crew import Crew
 from tuner.workers.hosts import Team
 from tuner.workers.layout import hire
-from tuner.workers.messages import Brief, Measurement, Outcome, Rows
+from tuner.workers.messages import Brief, Outcome, Rows
 
 EXAMPLES = 100
 # A worker has hung when it is silent for this long, and for this many times a scoring.
@@ -88,7 +87,12 @@ def launch(
         with user_input(where.source):
             crew = _crew(team, request, settings, recipe, dataset, record, folder)
             measurement = crew.measure()
-        costs = _costs(team, measurement)
+        costs = Costs(
+            training=measurement.forecast.seconds_to,
+            scoring=measurement.scoring,
+            workers=team.workers,
+            gain=team.gain,
+        )
         if stored is None:
             plan = plan_search if request.command == "tune" else plan_training
             budget = plan(request.wishes, where.budget, costs, time.monotonic() - started)
@@ -186,17 +190,6 @@ def _crew(
         alone=len(team.hosts) == 1,
     )
     return Crew(team, rows, brief, Checkpoints(folder))
-
-
-def _costs(team: Team, measurement: Measurement) -> Costs:
-    """Four trials on one GPU go about twice as fast as one after another."""
-    gain = sum(math.sqrt(host.lanes) for host in team.hosts)
-    return Costs(
-        training=measurement.forecast.seconds_to,
-        scoring=measurement.scoring,
-        workers=sum(host.lanes for host in team.hosts),
-        gain=gain / team.crowding,
-    )
 
 
 def _patience(team: Team, costs: Costs, budget: Budget) -> float:

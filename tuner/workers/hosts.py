@@ -1,11 +1,13 @@
 """A host keeps one worker, and runs calls on it one at a time. The simplest is this process."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
+from tuner.workers.lanes import LANES
 from tuner.workers.messages import Rows
 from tuner.workers.worker import Worker
 
@@ -47,8 +49,20 @@ class Team:
     """Gives what to send in place of the rows. It arrives as the rows."""
     cores: int
     """Of this machine, which idle hosts leave to busy ones. A cluster has none."""
+    gpus: int = 0
     place: str
     """In words."""
+
+    @property
+    def workers(self) -> int:
+        return sum(host.lanes for host in self.hosts)
+
+    @property
+    def gain(self) -> float:
+        """Over one worker. Four on one GPU go about twice as fast as one after another."""
+        if self.gpus:
+            return self.gpus * math.sqrt(min(self.workers / self.gpus, LANES["cuda"]))
+        return len(self.hosts) / self.crowding
 
     @property
     def crowding(self) -> float:

@@ -23,7 +23,6 @@ BRIEF_STEPS = 600
 BRIEF_SECONDS = 30
 USUAL_BYTES = 2**30  # Of a process in training.
 LEAST_BYTES = 2**28
-PROCESSES_PER_GPU = 1
 
 
 @contextmanager
@@ -52,8 +51,11 @@ def usual_workers(cores: int, trials: int) -> int:
 
 
 def spread(workers: int, gpus: int) -> list[int]:
-    """The lanes of each process. Process number i has GPU number i % gpus."""
-    processes = min(workers, gpus * PROCESSES_PER_GPU)
+    """The lanes of each process. Process number i has GPU number i % gpus.
+
+    More lanes would gain nothing, but another process trains while one clusters on the host.
+    """
+    processes = min(workers, gpus * math.ceil(workers / (gpus * LANES["cuda"])))
     return [len(range(index, workers, processes)) for index in range(processes)]
 
 
@@ -70,7 +72,13 @@ def _local(stack: ExitStack, request: Request, budget: Budget, trials: int) -> T
     if workers == 0 or (workers is None and _stays_here(request, budget, trials)):
         host = InProcess(str(device), LANES[device.type], cores)
         place = _count(cores, "CPU thread") if device.type == "cpu" else str(device)
-        return Team(hosts=[host], share=lambda rows: rows, cores=cores, place=place)
+        return Team(
+            hosts=[host],
+            share=lambda rows: rows,
+            cores=cores,
+            gpus=int(device.type == "cuda"),
+            place=place,
+        )
 
     free = psutil.virtual_memory().available
     if device.type == "cpu":
@@ -88,7 +96,8 @@ def _local(stack: ExitStack, request: Request, budget: Budget, trials: int) -> T
     threads = max(1, cores // len(lanes))
     hosts = [Process(devices[i % len(devices)], count, threads) for i, count in enumerate(lanes)]
     share = stack.enter_context(shared_file())
-    return Team(hosts=hosts, share=share, cores=cores, place=_describe(hosts, len(devices)))
+    gpus = min(len(devices), len(hosts)) * (device.type == "cuda")
+    return Team(hosts=hosts, share=share, cores=cores, gpus=gpus, place=_describe(hosts, gpus))
 
 
 def _cluster(stack: ExitStack, request: Request, trials: int) -> Team:
@@ -115,8 +124,9 @@ def _cluster(stack: ExitStack, request: Request, trials: int) -> Team:
         cores = [node.get("CPU", 0) for node in nodes]
         count = min(request.workers or usual_workers(max(1, int(sum(cores))), trials), trials)
         hosts = [cluster.Actor("cpu", 1, cores_each(cores, count), 0) for _ in range(count)]
+    gpus = min(gpus, len(hosts))
     place = f"{_describe(hosts, gpus)} of a Ray cluster"
-    return Team(hosts=hosts, share=cluster.share, cores=0, place=place)
+    return Team(hosts=hosts, share=cluster.share, cores=0, gpus=gpus, place=place)
 
 
 def _stays_here(request: Request, budget: Budget, trials: int) -> bool:
@@ -138,7 +148,7 @@ def _describe(hosts: Sequence[Host], gpus: int) -> str:
         return (
             f"{workers} with {_count(hosts[0].threads, 'CPU thread')}{' each' * (len(hosts) > 1)}"
         )
-    return f"{workers} on {_count(min(gpus, len(hosts)), 'GPU')}"
+    return f"{workers} on {_count(gpus, 'GPU')}"
 
 
 def _count(number: int, noun: str) -> str:

@@ -49,6 +49,8 @@ class Worker:
 
     def prepare(self, rows: Rows, brief: Brief, threads: int) -> None:
         _use_threads(threads)
+        # Torch's backward thread says this once on a GPU, and then mends it.
+        warnings.filterwarnings("ignore", "Attempting to run cuBLAS")
         if self._device.index is not None:
             torch.cuda.set_device(self._device)
         self._brief = brief

@@ -77,7 +77,6 @@ def test_trial_that_shares_a_process_with_one_that_crashes_goes_on(
     if device == "cpu":  # As on a GPU.
         process = layout.Process
         monkeypatch.setattr(layout, "Process", lambda name, _, threads: process(name, 3, threads))
-    monkeypatch.setattr(layout, "PROCESSES_PER_GPU", 1)
     workers = 3 if device == "cuda" else 1
     result = tune(idx_folder, tmp_path, {11: "dies"}, trials=3, workers=workers, device=device)
     assert [trial.state for trial in result.study.trials] == [
@@ -118,6 +117,7 @@ def test_workers_are_spread_evenly_over_gpus(workers, gpus):
     on_each = [sum(counts[index::gpus]) for index in range(gpus)]
     assert sum(on_each) == workers
     assert max(on_each) - min(on_each) <= 1
+    assert max(counts) <= lanes.LANES["cuda"]
 
 
 def test_actors_get_a_share_that_fits_the_nodes():
