@@ -32,10 +32,10 @@ class BestModel:
         numbers = (path.stem.removeprefix("model-") for path in self._folder.path.glob("model-*"))
         return [int(number) for number in numbers if number.isdecimal()]
 
-    def impose(self, trial: int) -> None:
-        """From now on, any model of this trial goes before another trial's."""
+    def impose(self, trial: int | None) -> None:
+        """From now on, any model of this trial goes before another trial's. None ends that."""
         self._imposed = trial
-        if self.origin is not None and self.origin.trial != trial:
+        if trial is not None and self.origin is not None and self.origin.trial != trial:
             self._put_aside(self.origin.trial)
             if (earlier := self._aside(trial)).exists():
                 self._store(earlier.read_bytes())

@@ -140,6 +140,7 @@ def _study(run: Coordinator, choice: Choice | None) -> Outcome:
             trial, budget = trials[choice.trial], choice.within(budget)
             run.best.impose(choice.trial)
         end = promote(run, trial, budget)
+        run.best.impose(None)
         run.publish()
         waiting = run.study.get_trials(False, [TrialState.WAITING])
         if not (begin and waiting):
