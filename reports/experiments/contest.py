@@ -4,14 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import optuna
+from optuna.distributions import FloatDistribution
 
 from mmd import RECIPES, Recipe
-from reports.experiments.lab import Bench, best_of, only, trials_in
+from reports.experiments.lab import Bench, best_of, trials_in
 from reports.experiments.page import Page
 from reports.text import format_parameters
-from studies.search_spaces import SEARCH_SPACES
+from studies.search_spaces import SEARCH_SPACES, Space
 
 TRIALS, SHORTEST_TRIAL = 8, 4.0
+# Of MMD nets. Trials of seconds favour higher ones, which a longer run does not bear.
+STEADY_RATES = FloatDistribution(2e-3, 1.5e-2, log=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +33,7 @@ class Contest:
         seconds = bench.training_time(RECIPES["data"], trials * len(searched), entries)
         each = share * seconds / (trials * len(searched))
         studies = {
-            name: bench.tune(RECIPES[name], only(SEARCH_SPACES[name], *names), trials, each)
+            name: bench.tune(RECIPES[name], _space(name, names), trials, each)
             for name, names in searched.items()
         }
         return cls(
@@ -58,3 +61,8 @@ class Contest:
                 for name, study in self.studies.items()
             ]
         )
+
+
+def _space(recipe: str, names: tuple[str, ...]) -> Space:
+    space = {name: SEARCH_SPACES[recipe][name] for name in names}
+    return space if recipe == "gan" else space | {"learning_rate": STEADY_RATES}

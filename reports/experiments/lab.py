@@ -186,10 +186,6 @@ def trials_in(seconds: float, most: int, shortest: float) -> int:
     return max(1, min(most, int(seconds / shortest)))
 
 
-def only(space: Space, *names: str) -> Space:
-    return {name: space[name] for name in names}
-
-
 def best_of(recipe: Recipe, study: optuna.Study) -> Recipe:
     return with_parameters(recipe, study.best_params)
 
