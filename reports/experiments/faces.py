@@ -4,13 +4,17 @@ from mmd import RECIPES
 from reports.experiments.lab import Bench, Lab
 from reports.experiments.page import PAPER, Page
 from reports.experiments.paper_net import train_and_show
+from studies.pictures import find_pictures
 from studies.presets import PRESETS
 from studies.search_spaces import with_parameters
+
+TORONTO_SIZE = "48x48"
 
 
 def run(lab: Lab) -> Page:
     page = Page("The MMD net on faces", f"Figure 3 and section 5.3 of {PAPER}.")
-    bench, preset = Bench(lab, "faces"), PRESETS["faces"]
+    files = lab.path is not None and lab.path.is_dir() and find_pictures(lab.path)
+    bench, preset = Bench(lab, "faces", TORONTO_SIZE if files else ""), PRESETS["faces"]
     recipe = with_parameters(RECIPES[preset.recipe], preset.parameters)
     entry = train_and_show(page, bench, recipe, preset.budget.final_iterations)
     rows, (height, width, *_) = len(bench.dataset.train), bench.dataset.shape

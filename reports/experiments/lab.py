@@ -91,9 +91,9 @@ class Entry:
 class Bench:
     """A set of images, on which models are tuned by validation data and scored on test data."""
 
-    def __init__(self, lab: Lab, preset: str = "mnist") -> None:
-        self.lab = lab
-        request = Request(source=preset, data=lab.path, out=Path(), reading={"label": NO_LABEL})
+    def __init__(self, lab: Lab, preset: str = "mnist", image_size: str = "") -> None:
+        self.lab, reading = lab, {"label": NO_LABEL, "image_size": image_size}
+        request = Request(source=preset, data=lab.path, out=Path(), reading=reading)
         self.dataset = dataset = locate(request, None).load()
         if dataset.form.kind != "images":
             raise InputError(f"{lab.path} holds no images; give --data a folder or array of some")

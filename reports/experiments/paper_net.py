@@ -46,14 +46,14 @@ def train_and_show(page: Page, bench: Bench, recipe: Recipe, iterations: int) ->
     page.pictures(
         {
             "Training data": bench.real,
-            f"After {further:,} further iterations on that noise": after,
+            f"After {further:,} more, on that noise": after,
             f"New samples, after {entry.iterations:,} iterations": before,
         }
     )
     page.section(
         "Learning curves",
-        f"The unbiased MMD² of single minibatches. It jumps every {period} iterations, when the "
-        "noise is drawn again, and in between the net fits those very points.",
+        f"The unbiased MMD² of single minibatches. The noise is drawn again every {period} "
+        "iterations, and in between the net fits those very points.",
     )
     parts = {
         f"The first {min(EARLY, entry.iterations):,} iterations": [
