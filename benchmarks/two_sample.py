@@ -70,15 +70,10 @@ def power() -> Iterator[Row]:
 
 
 def speed() -> Iterator[Row]:
-    for dimensions in (10, 784):
-        x, y = _normal(dimensions, TIMED_ROWS), _normal(dimensions, TIMED_ROWS)
-        times = race(_contenders(x, y))
-        fastest = min(seconds for name, seconds in times.items() if name != "ours")
-        yield {
-            "dimensions": str(dimensions),
-            **{name: f"{ms / 1e3:.2f}" for name, ms in times.items()},
-            "gain": f"{fastest / times['ours']:.0f}×",
-        }
+    times = race(_contenders(_normal(10, TIMED_ROWS), _normal(10, TIMED_ROWS)))
+    fastest = min(ms for name, ms in times.items() if name != "ours")
+    seconds = {name: f"{ms / 1e3:.2f}" for name, ms in times.items()}
+    yield seconds | {"gain": f"{fastest / times['ours']:.0f}×"}
 
 
 def _contenders(x: Tensor, y: Tensor) -> dict[str, Callable[[], object]]:
