@@ -1,6 +1,7 @@
 """Two data sets as points of one space. Nothing in their coding knows which set a row is from."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -117,7 +118,8 @@ def _words(column: Column, cells: Cells) -> pd.Series:
     def spell(value: Any) -> str:
         if pd.isna(value):
             return ""
-        return f"{value:.15g}" if isinstance(value, float) else str(value).strip().casefold()
+        word = f"{value:.15g}" if isinstance(value, float) else str(value)
+        return unicodedata.normalize("NFC", word).strip().casefold()
 
     return values_of(column, cells).astype(object).map(spell)
 

@@ -18,7 +18,8 @@ def test_halves_of_a_table_agree_however_they_are_saved(command, customers, tmp_
     a.to_csv(tmp_path / "a.csv", index=False)
     b.to_csv(tmp_path / "b.csv", index=False)
     b.to_parquet(tmp_path / "b.parquet", index=False)
-    other = b[b.columns[::-1]].rename(columns=str.upper).assign(PLAN=b["plan"].str.upper())
+    plans = b["plan"].str.upper().str.normalize("NFD")
+    other = b[b.columns[::-1]].rename(columns=str.upper).assign(PLAN=plans)
     other.to_csv(tmp_path / "b.txt", index=False, sep=";", decimal=",", date_format="%d.%m.%Y")
     clean, *others = (
         compared(command, tmp_path / "a.csv", tmp_path / f"b.{suffix}")
