@@ -7,7 +7,6 @@ import contextlib
 import io
 import json
 import re
-import shlex
 import signal
 import sys
 import time
@@ -61,7 +60,7 @@ MACHINE: dict[str, dict[str, Any]] = {
     "ray": {"metavar": "ADDRESS", "help": "train on this Ray cluster"},
     "storage": {"metavar": "URL", "help": "keep the study in PostgreSQL too, for a team"},
 }
-SAMPLE_FILES = {"images": "samples.png", "array": "samples.npy", "table": "samples.csv"}
+PORT = 8080
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -119,26 +118,25 @@ def _launch(
     arguments: argparse.Namespace, folder: "RunFolder", started: float, wishes: Wishes, **rest: Any
 ) -> None:
     folder.refuse_if_live()  # At once, before torch is loaded.
-    from reports.page import write_report
+    from reports.dossier import Dossier
+    from reports.page import write_page
     from reports.progress import progress_display
     from reports.text import describe_run
     from tuner.launch import launch
-    from tuner.records import Record
     from tuner.request import Request
 
     where = {name: getattr(arguments, name) for name in ("data", *MACHINE)}
+    if arguments.dashboard or arguments.port is not None:
+        where["dashboard"] = PORT if arguments.port is None else arguments.port
     try:
         with progress_display() as show:
             launch(Request(out=folder.path, wishes=wishes, **where, **rest), show, started)
     except (KeyboardInterrupt, RunError):
         with contextlib.suppress(InputError, RunError, OSError):  # As when the disk is full.
-            log.info("A report of the run so far is in %s.", write_report(folder.path))
+            log.info("A report of the run so far is in %s.", write_page(Dossier.read(folder.path)))
         raise
-    write_report(folder.path)
-    print(describe_run(record := Record.read(folder)))
-    print(f"{'report':<16}{folder.report}")
-    output = SAMPLE_FILES[(record.summary or {}).get("form", "images")]
-    print(f"{'next':<16}mmd-tune sample {shlex.quote(str(folder.path))} -n 100 -o {output}")
+    write_page(dossier := Dossier.read(folder.path))
+    print(describe_run(dossier))
 
 
 def run_init(arguments: argparse.Namespace) -> None:
@@ -208,17 +206,24 @@ def run_reproduce(arguments: argparse.Namespace) -> None:
 
 
 def run_status(arguments: argparse.Namespace) -> None:
+    from reports.dossier import Dossier
     from reports.text import describe_run
-    from tuner.records import Record
 
-    record = Record.read(_folder(arguments.folder))
-    print(json.dumps(record.status()) if arguments.json else describe_run(record))
+    dossier = Dossier.read(arguments.folder)
+    print(json.dumps(dossier.record.status()) if arguments.json else describe_run(dossier))
 
 
 def run_report(arguments: argparse.Namespace) -> None:
     from reports.page import write_report
+    from reports.side_by_side import write_comparison
 
-    print(write_report(arguments.folder, arguments.output))
+    (first, *others), output = arguments.folders, arguments.output
+    if not others:
+        print(write_report(first, output, data=arguments.data, real_rows=arguments.real_rows))
+    elif arguments.data or arguments.real_rows:
+        raise InputError("--data and --real-rows are for the report of one run; give one")
+    else:
+        print(write_comparison(arguments.folders, output or "comparison.html"))
 
 
 def run_dashboard(arguments: argparse.Namespace) -> None:
@@ -331,14 +336,20 @@ def build_parser() -> argparse.ArgumentParser:
     papers.add_argument("--device", type=str.lower, default="auto", help="auto, cpu or cuda")
 
     status = command("status", run_status, "show how far a run is")
-    report = command("report", run_report, "write a run's HTML report")
+    report = command("report", run_report, "write a run's HTML report, or compare several runs")
+    report.add_argument("folders", nargs="+", type=_path, metavar="RUN", help="a run folder")
     report.add_argument(
-        "-o", dest="output", type=_output(".html", ".htm"), help="(RUN/report.html)"
+        "-o",
+        dest="output",
+        type=_output(".html", ".htm"),
+        help="(RUN/report.html, or comparison.html for several)",
     )
+    report.add_argument("--data", metavar="PATH", help="if the run's data has moved")
+    report.add_argument("--real-rows", action="store_true", help="show real rows of a table")
     dashboard = command("dashboard", run_dashboard, "serve optuna-dashboard on loopback")
-    dashboard.add_argument("--port", type=_whole(0, 65_535), default=8080, help="(default 8080)")
+    dashboard.add_argument("--port", type=_whole(0, 65_535), default=PORT, help=f"(default {PORT})")
 
-    for reader in (promote, sample, export, status, report, dashboard):
+    for reader in (promote, sample, export, status, dashboard):
         reader.add_argument("folder", type=_path, metavar="RUN", help="a run folder")
     for seeded in (sample, compare, papers):
         seeded.add_argument("--seed", type=_whole(0, 2**32 - 1), default=0, help="(default 0)")
@@ -394,6 +405,8 @@ def _add_machine_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("where it runs")
     for name, keywords in MACHINE.items():
         group.add_argument(f"--{name}", **keywords)
+    group.add_argument("--dashboard", action="store_true", help="serve the dashboard while it runs")
+    group.add_argument("--port", type=_whole(0, 65_535), help=f"of that (default {PORT})")
 
 
 def _add_data_options(parser: argparse.ArgumentParser) -> None:

@@ -84,11 +84,11 @@ class ClusteredNoise(nn.Module):
 def lloyd(points: Tensor, means: Tensor, least: int = 0) -> tuple[Tensor, Tensor]:
     """Better means, and each point's. A cluster of under `least` points is shared out."""
     for _ in range(ROUNDS):
-        labels = _nearest(points, means)
+        labels = nearest_mean(points, means)
         sizes = labels.bincount(minlength=len(means))
         if not (kept := sizes >= min(least, int(sizes.max()))).all():
             means = means[kept]
-            labels = _nearest(points, means)
+            labels = nearest_mean(points, means)
             sizes = labels.bincount(minlength=len(means))
         sums = _add_rows(torch.zeros_like(means), labels, points)
         means = torch.where(sizes[:, None] > 0, sums / sizes[:, None], means)
@@ -102,7 +102,7 @@ def _add_rows(sums: Tensor, labels: Tensor, rows: Tensor) -> Tensor:
     return sums.index_add_(0, labels, rows)
 
 
-def _nearest(points: Tensor, means: Tensor) -> Tensor:
+def nearest_mean(points: Tensor, means: Tensor) -> Tensor:
     # A row's own norm does not change which mean is nearest.
     scaled, norms = -2 * means, squared_norms(means)
     blocks = points.split(max(128, CACHED_ELEMENTS // len(means)))

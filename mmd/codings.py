@@ -83,6 +83,7 @@ class Columns(Coding):
         super().__init__()
         self.parts = nn.ModuleList(margins)
         self.sizes = [margin.size for margin in margins]
+        self.categorical = [isinstance(margin, OneHot | Seriated) for margin in margins]
         spans = zip(margins, torch.arange(sum(self.sizes)).split(self.sizes), strict=True)
         one_hot = [span for margin, span in spans if isinstance(margin, OneHot)]
         # The coordinates of each one-hot column, padded with its last.

@@ -1,6 +1,7 @@
 """Where to compute, and in what precision."""
 
 import functools
+import platform
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,6 +25,12 @@ def choose_device(name: str = "auto") -> torch.device:
     if name.startswith("cuda"):
         cause = f"needs a GPU, but torch {torch.__version__} finds {gpus or 'none'}"
     raise ValueError(f"{name!r} {cause}; choose from auto, {', '.join(usable)}")
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine())
 
 
 def limit_threads() -> int:

@@ -102,6 +102,22 @@ class Model(nn.Module):
             yield self._values(self._evaluate(noise), noise)
 
     @torch.no_grad()
+    def paths(self, count: int, steps: int, seed: int = 0) -> Tensor:
+        """The points along `count` paths between two draws of the net's input, path by path."""
+        noise = self._noise(2 * count, 2 * count, torch.Generator().manual_seed(seed))
+        shares = torch.linspace(0, 1, steps, device=self.device)[:, None]
+        if isinstance(self.generator, ResidualMLP):
+            # After the clusters, since the noise that picks one would jump among them all.
+            start, end = self.generator.noise(noise)[:, None].chunk(2)
+            return self._decoded(self.generator.corrected(start.lerp(end, shares).flatten(0, 1)))
+        # Along an arc, on which every point is standard normal. A line would pass near the mean.
+        (start, end), angles = noise[:, None].chunk(2), shares * math.pi / 2
+        between = start * angles.cos() + end * angles.sin()
+        if self.classes is not None:
+            between[..., -1] = start[..., -1]
+        return self._points(between.flatten(0, 1))
+
+    @torch.no_grad()
     def calibrate(self) -> None:
         """Cut a table's columns anew, for the generator as it now is."""
         if isinstance(self.coding, Columns):
@@ -177,10 +193,11 @@ class Model(nn.Module):
         return torch.cat(blocks) if len(blocks) > 1 else blocks[0]
 
     def _points(self, noise: Tensor) -> Tensor:
-        points = self.generate(noise)
-        if self.decoder is not None:
-            points = self.decoder(points)
-        return points.reshape(noise.shape[0], *self.shape)
+        return self._decoded(self.generate(noise))
+
+    def _decoded(self, outputs: Tensor) -> Tensor:
+        points = outputs if self.decoder is None else self.decoder(outputs)
+        return points.reshape(outputs.shape[0], *self.shape)
 
     def _values(self, points: Tensor, noise: Tensor) -> Tensor:
         values: Tensor = self.coding(points)

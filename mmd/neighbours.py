@@ -52,13 +52,17 @@ def copy_limit(held_out: Tensor, train: Tensor) -> float:
     return chance + 3 * math.sqrt(variance) + COPY_TOLERANCE
 
 
-def exact_distances(x: Tensor, y: Tensor, rank: int) -> Tensor:
-    """From each row of x to its `rank`th nearest in y, by subtraction, so that ties are exact."""
+def exact_neighbours(x: Tensor, y: Tensor, rank: int = 1) -> tuple[Tensor, Tensor]:
+    """Each row of x's distance to its `rank`th nearest in y, and that one's index.
+
+    The distance is taken by subtraction, so that ties are exact.
+    """
     found = [
         block.min(1).indices if rank == 1 else block.topk(rank, largest=False).indices[:, -1]
         for block in distance_blocks(x, y)
     ]
-    return (x.double() - y[torch.cat(found)]).square().sum(1).sqrt().float()
+    indices = torch.cat(found)
+    return (x.double() - y[indices]).square().sum(1).sqrt().float(), indices
 
 
 def _nearest(x: Tensor, y: Tensor, count: int) -> Tensor:

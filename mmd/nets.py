@@ -103,7 +103,9 @@ class ResidualMLP(MLP):
         nn.init.zeros_(self.output.bias)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        noise: Tensor = self.noise(inputs)
+        return self.corrected(self.noise(inputs))
+
+    def corrected(self, noise: Tensor) -> Tensor:
         return noise + super().forward(noise)
 
 

@@ -9,8 +9,7 @@ from mmd import resemblance
 from mmd.codings import Coding, Columns
 from mmd.distances import thin
 from mmd.grid import Grid
-from mmd.margins import OneHot, Seriated
-from mmd.neighbours import copy_rate, exact_distances
+from mmd.neighbours import copy_rate, exact_neighbours
 from mmd.scorers import Scorer
 from mmd.scoring import ESTIMATE_ROWS, Score, likeness
 
@@ -31,7 +30,7 @@ class TableScorer(Scorer):
         self._grid = Grid(points, coding.sizes)
         # An identifier or a constant would count as a column that is matched perfectly.
         self._varied = [index for index, shares in enumerate(self._grid.shares) if len(shares) > 1]
-        self._categorical = [isinstance(coding.margins[i], OneHot | Seriated) for i in self._varied]
+        self._categorical = [coding.categorical[index] for index in self._varied]
         self._width_rows = self._grid.levels(thin(self._validation_points, WIDTH_ROWS))
         self._validation_distances = self._fresh_distances(self._validation_points)
 
@@ -95,7 +94,8 @@ class TableScorer(Scorer):
         if len(self._points) > 10 * CLOSENESS_ROWS or not distances.all():
             return distances
         distinct = self._points.unique(dim=0)
-        return torch.cat([distances, exact_distances(thin(distinct, CLOSENESS_ROWS), distinct, 2)])
+        others, _ = exact_neighbours(thin(distinct, CLOSENESS_ROWS), distinct, 2)
+        return torch.cat([distances, others])
 
     def _to_training(self, points: Tensor) -> Tensor:
-        return exact_distances(points, self._points, 1)
+        return exact_neighbours(points, self._points)[0]

@@ -1,127 +1,179 @@
-"""Plotly figures of the report's series."""
+"""Plotly figures of a search and of its training."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import plotly.graph_objects as go
 
-from reports.series import Series, score_range
-from studies.published import Published
+from reports import series as numbers
+from reports.figures import BLUE, GREEN, GREY, ORANGE, PALETTE, RED, as_text, figure, logarithmic
+from reports.series import Point, Series, score_range
+from reports.standing import importances, measure_of
+from studies.objectives import NAMES
+from tuner.records import Record
 
-BLUE, ORANGE, GREY, RED = "#2b6cb0", "#d9650d", "#97a1ad", "#c53030"
-COLOURS = {
-    "complete": BLUE,
-    "pruned": GREY,
-    "failed": RED,
-    "running": "#2f855a",
-    "best so far": ORANGE,
-    "full run": ORANGE,
-    "front": BLUE,
-    "knee": ORANGE,
-    "MMD²": BLUE,
-    "attraction": BLUE,
-    "entropy": ORANGE,
-}
-AXES = {"log_likelihood": "validation score (nats)", "fidelity": "validation fidelity"}
+COLOURS = {"pruned": GREY, "failed": RED, "running": GREEN}
+COLOURS |= dict.fromkeys(("best so far", "full run", "knee", "entropy"), ORANGE)
+BANDWIDTH = "bandwidth, over the median distance"
+CROWD = 100  # Trials, past which their marks are smaller and fainter.
 
 
-def against_published(
-    label: str, score: float, error: float, published: Sequence[Published]
-) -> go.Figure:
-    rows = sorted(
-        [(score, error, label, ORANGE)]
-        + [(p.log_likelihood, p.standard_error, f"{p.model} ({p.source})", GREY) for p in published]
-    )
-    scores, errors, labels, colours = zip(*rows, strict=True)
-    bars = go.Bar(
-        x=scores,
-        text=[f"<b>{row[0]:.0f}</b>  {row[2]}" for row in rows],
-        textposition="auto",
-        insidetextanchor="start",
-        textfont_color=["#fff" if colour == ORANGE else "#111" for colour in colours],
-        orientation="h",
-        marker_color=colours,
-        error_x={"array": errors, "color": "#444", "thickness": 1},
-        hovertext=labels,
-        hoverinfo="x+text",
-    )
-    return figure([bars], {"title": "test score (nats)"}, {"visible": False}, height=260)
+def of_search(record: Record) -> dict[str, go.Figure]:
+    score, charts = NAMES[measure_of(record)], {}
+    if record.settings.command != "tune":
+        return {}
+    if history := numbers.search_history(record):
+        charts["history"] = _history(history, score)
+    if curves := numbers.learning_curves(record):
+        charts["curves"] = _curves(curves, score)
+    if shares := importances(record):
+        charts["importance"] = _importance(shares)
+    if tried := numbers.bandwidth_slice(record):
+        charts["slice"] = _slice(tried, score)
+    if placed := numbers.bandwidth_and_width(record):
+        charts["widths"] = _widths(placed)
+    if front := numbers.pareto_front(record):
+        styles: dict[str, dict[str, Any]] = {
+            "complete": {},
+            "front": {"mode": "lines"},
+            "knee": {"marker_size": 14},
+        }
+        traces = [_trace(one, **styles[one.kind]) for one in front]
+        charts["pareto"] = figure(traces, {"title": score}, {"title": NAMES["fidelity"]})
+    return charts
 
 
-def history(series: Sequence[Series], measure: str) -> go.Figure:
-    traces = [
-        _trace(one, mode="lines", line_shape="hv")
-        if one.kind == "best so far"
-        else _trace(one, mode="markers", marker_size=9)
-        for one in series
-    ]
-    last = max(number for one in series for number, _ in one.points)
-    x_axis = {"title": "trial", "dtick": 1 + last // 12, "zeroline": False}
-    return figure(traces, x_axis, {"title": AXES[measure], "range": score_range(series)})
-
-
-def pareto(series: Sequence[Series]) -> go.Figure:
-    styles: dict[str, dict[str, Any]] = {
-        "complete": {"mode": "markers", "marker_size": 9},
-        "front": {"mode": "lines"},
-        "knee": {"mode": "markers", "marker_size": 14},
+def of_full_run(record: Record) -> dict[str, go.Figure]:
+    curves = {
+        "promoted": (numbers.promoted_curve(record), NAMES[measure_of(record)]),
+        "training": (numbers.training_curves(record, "mmd2_curve", ["MMD²"]), "minibatch MMD²"),
+        "terms": (
+            numbers.training_curves(record, "terms_curve", ["attraction", "entropy"]),
+            "part of the kernel score",
+        ),
     }
-    traces = [_trace(one, **styles[one.kind]) for one in series]
-    x_axis = {"title": AXES["log_likelihood"]}
-    return figure(traces, x_axis, {"title": AXES["fidelity"]})
-
-
-def curves(series: Sequence[Series], measure: str) -> go.Figure:
-    firsts = {one.kind: one for one in reversed(series)}
-    traces = [
-        _trace(
-            one,
-            mode="lines+markers",
-            line_width=3 if one.kind == "full run" else 1,
-            showlegend=one is firsts[one.kind],
+    return {
+        name: figure(
+            [
+                _trace(one, mode="lines+markers", marker_size=4 + 3 * (name == "promoted"))
+                for one in own
+            ],
+            _iterations(own),
+            {"title": title, "exponentformat": "e"},
+            height=280,
         )
-        for one in series
+        for name, (own, title) in curves.items()
+        if own
+    }
+
+
+def of_runs(curves: Mapping[str, Series]) -> go.Figure:
+    """Each run's full run, by the run's name."""
+    traces = [
+        _trace(one, mode="lines+markers").update(
+            name=as_text(name, 40), marker_color=PALETTE[index % len(PALETTE)], showlegend=True
+        )
+        for index, (name, one) in enumerate(curves.items())
     ]
-    return figure(traces, _iterations(), {"title": AXES[measure], "range": score_range(series)})
+    return figure(traces, _iterations([*curves.values()]), {"title": NAMES["log_likelihood"]})
 
 
-def training(series: Sequence[Series]) -> go.Figure:
-    traces = [_trace(one, mode="lines+markers", showlegend=False) for one in series]
-    return figure(traces, _iterations(), {"title": "minibatch MMD²", "exponentformat": "e"})
+def _history(series: Sequence[Series], score: str) -> go.Figure:
+    end = max(seconds for one in series for seconds, _, _ in one.points)
+    unit, size = (
+        ("hours", 3_600) if end > 10_800 else ("minutes", 60) if end > 180 else ("seconds", 1)
+    )
+    traces = []
+    for one in series:
+        scaled = Series(one.kind, [[(x / size, y, of) for x, y, of in line] for line in one.lines])
+        style = {"mode": "lines", "line_shape": "hv"} if one.kind == "best so far" else {}
+        traces.append(_trace(scaled, **style))
+    x_axis = {"title": unit, "rangemode": "tozero"}
+    return figure(traces, x_axis, {"title": score, "range": score_range(series)})
 
 
-def terms(series: Sequence[Series]) -> go.Figure:
-    traces = [_trace(one, mode="lines+markers") for one in series]
-    return figure(traces, _iterations(), {"title": "part of the kernel score"})
+def _curves(series: Sequence[Series], score: str) -> go.Figure:
+    traces = [_trace(one, mode="lines+markers", line_width=1, marker_size=4) for one in series]
+    for one in series:
+        if one.kind == "pruned":
+            ends = Series("pruned", [line[-1:] for line in one.lines])
+            traces.append(_trace(ends, marker_symbol="x", showlegend=False))
+    return figure(traces, _iterations(series), {"title": score, "range": score_range(series)})
 
 
-def _iterations() -> dict[str, Any]:
-    return {"title": "iteration", "type": "log", "dtick": "D2", "minorloglabels": "complete"}
+def _importance(shares: Mapping[str, float]) -> go.Figure:
+    bars = go.Bar(
+        x=[*shares.values()],
+        text=[f"{share:.0%}" for share in shares.values()],
+        textposition="outside",
+        orientation="h",
+        marker_color=BLUE,
+        hoverinfo="skip",
+    )
+    top = max(0.2, 1.15 * max(shares.values()))
+    x_axis = {"title": "share of the ranks' variance", "tickformat": ".0%", "range": [0, top]}
+    names = {"tickvals": [*range(len(shares))], "ticktext": [f"{as_text(n)} " for n in shares]}
+    return figure([bars], x_axis, names | {"autorange": "reversed", "showgrid": False})
+
+
+def _slice(series: Sequence[Series], score: str) -> go.Figure:
+    low, high = score_range(series) or _padded([y for one in series for _, y, _ in one.points])
+    median = go.Scatter(
+        x=[1, 1],
+        y=[low, high],
+        name="median heuristic",
+        mode="lines",
+        line={"color": ORANGE, "dash": "dash"},
+        hoverinfo="name",
+    )
+    tried = [1, *(x for one in series for x, _, _ in one.points)]
+    x_axis = logarithmic(BANDWIDTH, tried) | {"range": _padded([*map(math.log10, tried)])}
+    return figure([*map(_trace, series), median], x_axis, {"title": score, "range": [low, high]})
+
+
+def _widths(placed: Sequence[tuple[Point, float]]) -> go.Figure:
+    points, ranks = zip(*placed, strict=True)
+    bar = {
+        "tickvals": [0.03, 0.97],
+        "ticktext": ["worst", "best"],
+        "thickness": 10,
+        "outlinewidth": 0,
+    }
+    scale = [[0, "rgba(151, 161, 173, 0.35)"], [1, ORANGE]]
+    marker = {"color": ranks, "colorscale": scale, "cmin": 0, "cmax": 1, "colorbar": bar}
+    trace = _trace(
+        Series("trials", [[point] for point in points]), marker_size=11 - 4 * (len(points) > CROWD)
+    )
+    across, up, _ = zip(*points, strict=True)
+    axes = logarithmic(BANDWIDTH, across), logarithmic("mean width of the layers", up)
+    return figure([trace.update(marker=marker)], *axes)
+
+
+def _padded(values: Sequence[float]) -> tuple[float, float]:
+    margin = 0.08 * (max(values) - min(values)) or 1
+    return min(values) - margin, max(values) + margin
+
+
+def _iterations(series: Sequence[Series]) -> dict[str, Any]:
+    return logarithmic("iteration", [max(1, x) for one in series for x, _, _ in one.points])
 
 
 def _trace(series: Series, **style: Any) -> go.Scatter:
-    x, y = zip(*series.points, strict=True)
+    """All of its lines in one trace, since a thousand traces would take long to draw."""
+    crowded, gap = (
+        len(series.lines) > CROWD,
+        [(None, None, "")] * ("lines" in style.get("mode", "")),
+    )
+    x, y, labels = zip(*(point for line in series.lines for point in [*line, *gap]), strict=True)
     return go.Scatter(
         x=x,
         y=y,
+        hovertext=labels,
         name=series.kind,
         legendgroup=series.kind,
-        marker_color=COLOURS[series.kind],
-        hovertemplate=f"%{{x:,.1~f}}: %{{y:.4g}}<extra>{series.label}</extra>",
-        **style,
+        marker_color=COLOURS.get(series.kind, BLUE),
+        opacity=0.55 if crowded else 1,
+        hovertemplate="%{hovertext}: %{x:,.4~r}, %{y:.5~g}<extra></extra>",
+        **{"mode": "markers", "marker_size": 5 if crowded else 8} | style,
     )
-
-
-def figure(
-    traces: Sequence[Any], x_axis: dict[str, Any], y_axis: dict[str, Any], height: int = 340
-) -> go.Figure:
-    layout = {
-        "template": "plotly_white",
-        "height": height,
-        "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
-        "font": {"family": "system-ui, sans-serif", "size": 13},
-        "legend": {"orientation": "h", "yanchor": "bottom", "y": 1.0},
-        "xaxis": x_axis,
-        "yaxis": y_axis,
-    }
-    return go.Figure(list(traces), layout)

@@ -1,18 +1,24 @@
 """Pages that are one file: escaped templates, with their charts and pictures inside."""
 
 import base64
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import jinja2
-import numpy as np
 import plotly.graph_objects as go
 import plotly.offline
-from numpy.typing import NDArray
+from markupsafe import Markup
 
-from reports.pictures import sheet_png
 from reports.text import format_value
 from studies.durations import format_duration
+from studies.messages import printable
 from studies.objectives import in_nats
+
+CHART = Markup(
+    '<div class="chart" style="height: {}px"><script type="application/json">{}</script></div>'
+)
+FOLDERS = re.compile(r"(?<![\w./:])(?:[A-Za-z]:)?(?:[/\\][^/\\'\"\n:]+)+[/\\](?=[^\s/\\])")
 
 
 def render(template: str, **content: Any) -> str:
@@ -24,15 +30,31 @@ def render(template: str, **content: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        value=format_value, duration=format_duration, count="{:,}".format, nats=in_nats
+        value=format_value,
+        duration=format_duration,
+        count="{:,}".format,
+        percent="{:.0%}".format,
+        nats=in_nats,
+        shareable=shareable,
     )
     return environment.get_template(template).render(content, plotly=plotly.offline.get_plotlyjs())
 
 
-def embed(name: str, figure: go.Figure) -> str:
-    config = {"displayModeBar": False, "responsive": True}
-    return str(figure.to_html(config, full_html=False, include_plotlyjs=False, div_id=name))
+def embed(figures: Mapping[str, go.Figure]) -> dict[str, Markup]:
+    """Each figure as an element that `page.js` draws. Plotly's JSON has every < escaped."""
+    return {
+        name: CHART.format(figure.layout.height, Markup(figure.to_json()))
+        for name, figure in figures.items()
+    }
 
 
-def data_url(images: NDArray[np.float32]) -> str:
-    return "data:image/png;base64," + base64.b64encode(sheet_png(images)).decode()
+def data_url(png: bytes | str) -> str:
+    """Of a PNG file, or of its base64."""
+    return "data:image/png;base64," + (
+        png if isinstance(png, str) else base64.b64encode(png).decode()
+    )
+
+
+def shareable(message: object) -> str:
+    """An error's message without a password, and with each absolute path cut to its last name."""
+    return FOLDERS.sub("", printable(str(message)))

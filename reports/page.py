@@ -1,89 +1,103 @@
 """`report.html`: one file that works offline, for a finished, running or stopped run."""
 
 import zipfile
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import plotly.graph_objects as go
 
-from reports import charts, series
+from reports import charts, consulting, context, model_charts, standing
+from reports.dossier import Dossier
 from reports.html import data_url, embed, render
-from reports.metrics import metrics_of
+from reports.remedies import Remedies
+from reports.verdict import verdict
 from studies.errors import InputError
-from studies.objectives import OBJECTIVES, describe
-from studies.published import PUBLISHED
-from studies.settings import RECIPE_NOTES
-from tuner.best_model import load_synthesiser, read_form
-from tuner.folder import RunFolder, write
+from studies.forms import describe_outline
+from studies.metrics import metrics_of
+from studies.objectives import OBJECTIVES
+from studies.settings import RECIPE_NOTES, Settings
+from tuner.folder import write
+from tuner.pictures import sheet_png
 from tuner.ranking import last_values, rung_values
-from tuner.records import Record
-from tuner.synthesiser import Synthesiser
+from tuner.records import DATA, MACHINE, STATE_NAMES
 
-SHOWN_ROWS = 12
+FILM_FRAMES = 6
 
 
-def write_report(run: str | Path, path: Path | None = None) -> Path:
-    """To `path`, or else into the run folder."""
-    folder = RunFolder(Path(run))
-    record = Record.read(folder)
-    # A user's own generator is code, which the run folder does not hold.
-    sampled = folder.model.exists() and "generator" not in record.settings.own
-    model = load_synthesiser(folder) if sampled else None
-    form = read_form(folder) if folder.model.exists() else None
+def write_report(
+    run: str | Path,
+    path: str | Path | None = None,
+    *,
+    data: str | Path | None = None,
+    real_rows: bool = False,
+) -> Path:
+    """To `path`, or else into the run folder.
+
+    The run's data is read only for what the folder lacks, and for `real_rows`, which shows rows of
+    a table. `data` says where it is, if it has moved.
+    """
+    data = None if data is None else str(data)
+    dossier = consulting.completed(Dossier.read(run), data)
+    return write_page(dossier, path, consulting.real_rows(dossier, data) if real_rows else None)
+
+
+def write_page(
+    dossier: Dossier, path: str | Path | None = None, real: dict[str, Any] | None = None
+) -> Path:
+    """From what the dossier holds, without the data."""
+    record, kept, inspection = dossier.record, dossier.kept, dossier.inspection
+    settings, attributes = record.settings, record.attributes
+    figures = charts.of_search(record) | charts.of_full_run(record)
+    if kept and inspection:
+        figures |= model_charts.of_model(inspection, kept.form, (real or {}).get("places", ()))
+    entries = context.entries(dossier)
+    table = inspection.table if inspection else {}
     page = render(
         "report.html",
-        describe=describe,
+        dossier=dossier,
+        record=record,
+        settings=settings,
+        kept=kept,
+        inspection=inspection,
+        table=table,
+        real=real,
+        status=record.status(),
+        outline=describe_outline(attributes[DATA]) if DATA in attributes else "",
+        recipe_note=RECIPE_NOTES[settings.recipe],
+        findings=verdict(dossier),
+        remedies=Remedies(dossier, dossier.name),
+        metrics=metrics_of(kept.score if kept else {}),
+        entries=[*zip(entries, context.whiskers([one.score for one in entries]), strict=True)],
+        pictures=pictures_of(dossier),
+        film=_film(dossier),
+        wrong_pairs=model_charts.widest_gaps(table["pairs"]) if table.get("pairs") else [],
+        notes=standing.search_notes(record),
+        stages=standing.stages(record),
+        promotion=standing.promotion_result(dossier),
+        measures=OBJECTIVES[settings.objective],
+        searched=[*dict.fromkeys(name for trial in record.trials for name in trial.params)],
+        state_names=STATE_NAMES,
         last_values=last_values,
         rung_values=rung_values,
-        record=record,
-        settings=record.settings,
-        status=record.status(),
-        recipe_note=RECIPE_NOTES[record.settings.recipe],
-        metrics=metrics_of(record.summary["final"] if record.summary else {}),
-        state_names=series.STATE_NAMES,
-        searched=list(dict.fromkeys(name for trial in record.trials for name in trial.params)),
-        form=form,
-        pictures=_pictures(folder, model) if model and model.form.kind == "images" else {},
-        rows=_rows(model) if model and model.form.columns else [],
-        charts={name: embed(name, figure) for name, figure in _figures(record).items()},
+        machine=attributes.get(MACHINE, record.summary),
+        study_file=_portable(settings).to_toml(),
+        charts=embed(figures),
     )
-    write(path := path or folder.report, page)
+    write(path := Path(path or dossier.folder.report), page)
     return path
 
 
-def _figures(record: Record) -> dict[str, go.Figure]:
-    figures = {}
-    settings, measure = record.settings, OBJECTIVES[record.settings.objective][0]
-    if record.summary and (published := PUBLISHED.get(settings.fingerprint)):
-        final = record.summary["final"]
-        figures["published"] = charts.against_published(
-            f"This run ({settings.recipe} recipe)",
-            final["test_log_likelihood"],
-            final["standard_error"],
-            published,
-        )
-    if settings.command == "tune" and (trials := series.search_history(record)):
-        figures["history"] = charts.history(trials, measure)
-    if front := series.pareto_front(record):
-        figures["pareto"] = charts.pareto(front)
-    if scores := series.learning_curves(record):
-        figures["curves"] = charts.curves(scores, measure)
-    if costs := series.training_curve(record):
-        figures["training"] = charts.training(costs)
-    if terms := series.training_terms(record):
-        figures["terms"] = charts.terms(terms)
-    return figures
+def pictures_of(dossier: Dossier) -> dict[str, str]:
+    """The inspection's sheets, or else the two that take no data."""
+    folder, kept = dossier.folder, dossier.kept
+    if dossier.inspection:
+        return {name: data_url(png) for name, png in dossier.inspection.pictures.items()}
+    # A user's own generator is code, which the run folder does not hold.
+    if not kept or kept.form.kind != "images" or "generator" in dossier.record.settings.own:
+        return {}
+    from tuner.best_model import load_model  # It loads torch.
 
-
-def _rows(model: Synthesiser) -> list[list[str]]:
-    from studies.tables.restoring import restore  # It loads pandas, which images do without.
-
-    frame = restore(model.form.columns, model.net.sample(SHOWN_ROWS).numpy())
-    rows: list[list[str]] = frame.astype(str).mask(frame.isna(), "").to_numpy().tolist()
-    return rows
-
-
-def _pictures(folder: RunFolder, model: Synthesiser) -> dict[str, str]:
     try:
         with np.load(folder.examples) as examples:
             real = examples["images"]
@@ -91,5 +105,26 @@ def _pictures(folder: RunFolder, model: Synthesiser) -> dict[str, str]:
         raise InputError(
             f"{folder.examples} cannot be read ({error}); restore it from a copy"
         ) from error
-    samples = model.net.sample(len(real)).numpy()
-    return {"Samples, not selected": data_url(samples), "Training data": data_url(real)}
+    sheets = {"samples": load_model(folder).sample(len(real)).numpy(), "real": real}
+    return {name: data_url(sheet_png(images)) for name, images in sheets.items()}
+
+
+def _film(dossier: Dossier) -> dict[int, str]:
+    """The stored model's trial at each iteration that was scored, or at some of many."""
+    if (kept := dossier.kept) is None:
+        return {}
+    frames = dossier.folder.pictures(kept.trial)
+    spaced = np.linspace(0, len(frames) - 1, min(FILM_FRAMES, len(frames))).round().astype(int)
+    chosen = [[*frames][index] for index in spaced]
+    if kept.iterations in frames and kept.iterations not in chosen:
+        chosen[min(range(len(chosen)), key=lambda i: abs(chosen[i] - kept.iterations))] = (
+            kept.iterations
+        )
+    return {iterations: data_url(frames[iterations].read_bytes()) for iterations in chosen}
+
+
+def _portable(settings: Settings) -> Settings:
+    """With each path as its last name, which a study file looks for beside itself."""
+    given = settings.reading
+    reading = replace(given, validation=Path(given.validation).name, test=Path(given.test).name)
+    return replace(settings, data=Path(settings.data).name, reading=reading)

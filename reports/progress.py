@@ -1,46 +1,90 @@
-"""A run's progress: a live bar on a terminal, and a plain line now and then elsewhere."""
+"""A run's progress: a live table of trials on a terminal, and else a plain line at times."""
 
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
-from rich.console import Console
-from rich.progress import BarColumn
-from rich.progress import Progress as Bar
+from optuna.trial import FrozenTrial, TrialState
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
 
+from reports.text import format_value
 from studies.durations import format_duration
 from studies.messages import log
+from studies.objectives import describe
+from tuner.checkpoints import of_full_run, of_trial
 from tuner.coordinator import Progress
+from tuner.ranking import last_values, rung_values
+from tuner.records import SECONDS, STATE_NAMES
+from tuner.search import STAGE as SEARCH
 
 PLAIN_PROGRESS_SECONDS = 15
+MOST_ROWS = 10
+STYLES = {TrialState.RUNNING: "cyan", TrialState.PRUNED: "dim", TrialState.FAIL: "red"}
 
 
 @contextmanager
 def progress_display() -> Iterator[Callable[[Progress], None]]:
-    live = sys.stderr.isatty()
-    bar = Bar(
-        BarColumn(12),
-        "{task.description}",
-        console=Console(stderr=True),
-        auto_refresh=False,
-        transient=True,
-    )
-    task, printed = bar.add_task("starting", total=None), time.monotonic()
+    console, printed = Console(stderr=True, markup=False, highlight=False), time.monotonic()
 
-    def show(progress: Progress) -> None:
+    def say(progress: Progress) -> None:
         nonlocal printed
-        best = "no score yet" if progress.best is None else f"best {progress.best}"
-        left = format_duration(max(1, progress.seconds_left))
-        line = f"{progress.stage}, iteration {progress.iterations:,} | {best} | {left} left"
-        if live:
-            total = progress.seconds_spent + progress.seconds_left
-            bar.update(
-                task, description=line, completed=progress.seconds_spent, total=total, refresh=True
-            )
-        elif time.monotonic() - printed > PLAIN_PROGRESS_SECONDS:
+        if time.monotonic() - printed > PLAIN_PROGRESS_SECONDS:
             printed = time.monotonic()
-            log.info("  %s", line)
+            log.info("  %s", _line(progress))
 
-    with bar if live else nullcontext():
-        yield show
+    def draw(progress: Progress) -> None:
+        total = progress.seconds_spent + progress.seconds_left
+        footer = Table.grid(padding=(0, 1))
+        footer.add_row(ProgressBar(total, progress.seconds_spent, width=12), _line(progress))
+        rows = max(1, min(MOST_ROWS, console.height - 6))
+        live.update(Group("", _table(progress, rows), footer), refresh=True)
+
+    if not sys.stderr.isatty() or console.is_dumb_terminal:
+        yield say
+        return
+    with Live(console=console, auto_refresh=False, transient=True) as live:
+        yield draw
+
+
+def _line(progress: Progress) -> str:
+    done = sum(trial.state.is_finished() for trial in progress.trials)
+    total = max(len(progress.trials), progress.settings.budget.trials)
+    iterations = [0, *progress.iterations.values()][-1]
+    stage = f"{progress.stage}, iteration {iterations:,}"
+    if progress.stage == SEARCH:
+        stage = f"{done:,} of {total:,} trials done"
+    best = "no score yet" if progress.best is None else f"best {progress.best}"
+    return f"{stage} | {best} | {format_duration(max(1, progress.seconds_left))} left"
+
+
+def _table(progress: Progress, rows: int) -> Table:
+    """The best trial, those that are running, and the latest of the rest."""
+
+    def urgency(trial: FrozenTrial) -> tuple[bool, bool, int]:
+        return trial.number == progress.best_trial, trial.state == TrialState.RUNNING, trial.number
+
+    table = Table(box=None, pad_edge=False)
+    for title in ("trial", "state", "iteration", "validation", "bandwidth", "widths", "time"):
+        table.add_column(title, justify="left" if title == "state" else "right", no_wrap=True)
+    for trial in sorted(sorted(progress.trials, key=urgency)[-rows:], key=lambda t: t.number):
+        number, best = trial.number, trial.number == progress.best_trial
+        reached = [progress.iterations.get(name(number), 0) for name in (of_trial, of_full_run)]
+        values, parameters = last_values(trial), progress.settings.parameters | trial.params
+        cells = (
+            number,
+            "full run" if reached[1] else "best" if best else STATE_NAMES[trial.state],
+            f"{max(*reached, *rung_values(trial)):,}",
+            describe(progress.settings.objective, values) if values else "",
+            format_value(parameters.get("bandwidth", "")),
+            "-".join(str(one) for name, one in parameters.items() if name.startswith("width_")),
+            format_duration(trial.user_attrs[SECONDS]) if SECONDS in trial.user_attrs else "",
+        )
+        table.add_row(
+            *(Text(str(cell)) for cell in cells), style="bold" if best else STYLES.get(trial.state)
+        )
+    return table

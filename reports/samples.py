@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reports.pictures import as_bytes, png, sheet_png
 from studies.errors import InputError
 from studies.forms import Form
 from tuner.folder import replacing, write
+from tuner.pictures import as_bytes, png, sheet_png
 from tuner.synthesiser import Synthesiser
 
 MAX_PICTURES = 10_000

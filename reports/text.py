@@ -1,19 +1,26 @@
 """Results as the terminal shows them."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
-from reports.metrics import metrics_of
+from reports.dossier import Dossier
+from reports.remedies import Remedies
+from reports.verdict import verdict
 from studies.durations import format_duration
 from studies.messages import printable
+from studies.metrics import metrics_of
 from studies.objectives import OBJECTIVES, describe, in_nats
 from studies.published import PUBLISHED
 from studies.settings import RECIPE_NOTES
-from tuner.records import REASON, Record
+from tuner.records import REASON
+
+LABEL_WIDTH, LINE_WIDTH = 16, 100
 
 
-def describe_run(record: Record) -> str:
-    status, settings = record.status(), record.settings
+def describe_run(dossier: Dossier) -> str:
+    record, settings = dossier.record, dossier.record.settings
+    status = record.status()
 
     def on_validation(score: Mapping[str, Any]) -> str:
         measures = OBJECTIVES[settings.objective]
@@ -39,19 +46,13 @@ def describe_run(record: Record) -> str:
         kept = f"iteration {final['kept_iteration']:,} of {final['iterations']:,}"
         rows.append(("model", f"{kept}, {on_validation(final)}"))
         rows += _score_rows(final["test_log_likelihood"], final)
-        if final["copies"]:
-            rows.append(
-                ("warning", "every model lay too near its training data; this one least so")
-            )
         if published := PUBLISHED.get(settings.fingerprint):
             scores = ", ".join(f"{entry.log_likelihood:g} ({entry.source})" for entry in published)
             rows.append(("published", scores))
     elif full_run.get("scores"):
         leg = full_run["scores"][-1]
         rows.append(("full run", f"iteration {leg['iterations']:,}, {on_validation(leg)}"))
-    if record.state == "stopped":
-        rows.append(("to go on", "repeat the command that started it"))
-    return _table(rows)
+    return _table(rows + _verdict_rows(dossier))
 
 
 def describe_score(score: Mapping[str, Any]) -> str:
@@ -67,6 +68,22 @@ def format_value(value: object) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
+def _verdict_rows(dossier: Dossier) -> list[tuple[str, str]]:
+    name = str(dossier.folder.path)
+    rows: list[tuple[str, str]] = []
+    findings = verdict(dossier, name)
+    for finding in findings:
+        lines = textwrap.wrap(
+            f"{finding.name.capitalize()}. {finding.sentence}", LINE_WIDTH - LABEL_WIDTH
+        )
+        rows += [("" if rows or index else "verdict", line) for index, line in enumerate(lines)]
+    remedies = [one.remedy for one in findings]
+    remedies += [Remedies(dossier, name).sample()] * dossier.record.finished
+    rows += [("report", str(dossier.folder.report))] * dossier.folder.report.exists()
+    commands = dict.fromkeys(remedy.command for remedy in remedies)
+    return rows + [("" if index else "next", command) for index, command in enumerate(commands)]
+
+
 def _recipe_row(recipe: str) -> tuple[str, str]:
     return "recipe", f"{recipe}: {RECIPE_NOTES[recipe]}"
 
@@ -80,4 +97,4 @@ def _score_rows(log_likelihood: float, score: Mapping[str, Any]) -> list[tuple[s
 
 
 def _table(rows: list[tuple[str, str]]) -> str:
-    return printable("\n".join(f"{label:<16}{text}" for label, text in rows))
+    return printable("\n".join(f"{label:<{LABEL_WIDTH}}{text}" for label, text in rows))

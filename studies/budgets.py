@@ -21,6 +21,8 @@ USEFUL_ITERATIONS = 450  # A tight budget buys fewer trials before it buys short
 FEWEST_ITERATIONS = 18
 MOST_HALVED = 16  # No leg of a full run is shorter than this part of the whole.
 SHORTEST_LEG = 25  # Iterations. Scoring the legs would else take far longer than training them.
+BASELINE_SCORINGS = 3  # What making and scoring the baselines takes.
+BASELINE_SHARE = 0.15
 MAX_COUNT = 10**9
 
 
@@ -97,11 +99,17 @@ class Costs:
     """Trials at once."""
     gain: float = 1.0
     """How many times as fast they go together as one after another."""
+    baselines: bool = False
+    """Whether the closing scores the report's baselines."""
+
+    def affording(self, seconds: float) -> "Costs":
+        """With the baselines, unless they would take too much of this time budget."""
+        return replace(self, baselines=BASELINE_SCORINGS * self.scoring <= BASELINE_SHARE * seconds)
 
     @property
     def closing(self) -> float:
-        """The test score and the report."""
-        return 1.5 * self.scoring + 1.5
+        """The test score, the inspection and the report."""
+        return (2 + BASELINE_SCORINGS * self.baselines) * self.scoring + 1.5
 
     def trial(self, iterations: int) -> float:
         """A trial that is not pruned. Its early scores together cost about half of its last."""

@@ -79,3 +79,9 @@ class Dataset:
     def size(self) -> tuple[int, int]:
         """The number of those points, and of their dimensions."""
         return len(self.points), self.points[0].numel()
+
+    def outline(self) -> dict[str, Any]:
+        """Its kind and its sizes."""
+        form, splits = self.form, (self.train, self.validation, self.test)
+        outline = {"kind": form.kind, "shape": form.shape, "splits": [*map(len, splits)]}
+        return outline | ({"columns": len(form.columns)} if form.columns else {})

@@ -1,6 +1,7 @@
 """The form that a user's data came in, which samples are given again. A model file holds it."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -54,6 +55,14 @@ class Form:
         content = _with_tuples(json.loads(text))
         columns = tuple(Column(**_with_tuples(column)) for column in content.pop("columns"))
         return cls(**content, columns=columns)
+
+
+def describe_outline(outline: Mapping[str, Any]) -> str:
+    """Of `Dataset.outline`."""
+    what = f"shape {'x'.join(map(str, outline['shape'] or [1]))}"
+    what = f"{outline['columns']:,} columns" if outline["kind"] == "table" else what
+    counts = "{:,} for training, {:,} for validation and {:,} for the test"
+    return f"{Form(kind=outline['kind']).unit} of {what}; {counts.format(*outline['splits'])}"
 
 
 def _with_tuples(content: dict[str, Any]) -> dict[str, Any]:

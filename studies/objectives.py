@@ -10,6 +10,7 @@ OBJECTIVES = {
 }
 """Each objective's measures, as fields of `mmd.Score`."""
 
+NAMES = {"log_likelihood": "validation score (nats)", "fidelity": "validation fidelity"}
 WORDINGS: dict[str, Callable[[float], str]] = {
     "log_likelihood": lambda nats: f"{in_nats(nats)} nats",
     "fidelity": "fidelity {:.3f}".format,

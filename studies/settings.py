@@ -13,6 +13,7 @@ from studies.reading import Reading
 from studies.study_file import FORMAT, read_study_file
 
 GROWING = ("--trials", "--final-iterations", "--time-budget in seconds")
+BUILT_IN = ("digits", "mnist")  # The presets that have data of their own.
 REQUIRED = ("format", "command", "source", "fingerprint", "recipe", "seed", "budget")
 
 RECIPE_NOTES = {
@@ -55,6 +56,11 @@ class Settings:
             require_choice(name, getattr(self, name), allowed)
         if not (isinstance(self.seed, int) and 0 <= self.seed < 2**32):
             raise InputError(f"seed must be a whole number below 2^32, got {self.seed!r}")
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether the data was given from Python, so that no command can read it again."""
+        return not self.data and self.source not in BUILT_IN
 
     def to_toml(self) -> str:
         content, usual = asdict(self), asdict(Reading())

@@ -5,6 +5,7 @@ import shlex
 from studies.budgets import largest
 from studies.dataset import Dataset
 from studies.durations import format_duration
+from studies.forms import describe_outline
 from studies.messages import log
 from studies.settings import RECIPE_NOTES
 from tuner.choice import Choice
@@ -18,11 +19,8 @@ NAME_WIDTH = 30
 
 def announce_data(source: str, dataset: Dataset) -> None:
     """How it was read and split, and what each column was taken for."""
-    form, sizes = dataset.form, map(len, (dataset.train, dataset.validation, dataset.test))
-    shape = "x".join(map(str, form.shape or [1]))
-    what = f"{len(form.columns):,} columns" if form.kind == "table" else f"shape {shape}"
-    counts = "{:,} for training, {:,} for validation and {:,} for the test".format(*sizes)
-    log.info("%s: %s of %s; %s.", source, form.unit, what, counts)
+    form = dataset.form
+    log.info("%s: %s.", source, describe_outline(dataset.outline()))
     for note in dataset.notes:
         log.info("%s", note)
     if form.kind == "table":

@@ -74,6 +74,7 @@ def tune(
     workers: int | None = None,
     ray: str | None = None,
     storage: str | None = None,
+    dashboard: int | None = None,
     promote: int | None = None,
     validation: Any = None,
     test: Any = None,
@@ -91,7 +92,7 @@ def tune(
 
     The arguments are those of `mmd-tune tune` and of a study file. `label` is a column's name, or
     an array's labels. Without `out`, each call takes a new folder under `runs`. `promote` is a
-    trial's number, as for `mmd-tune promote`.
+    trial's number, as for `mmd-tune promote`, and `dashboard` is a port.
     """
     known = [field.name for field in fields(Reading)]
     if unknown := [name for name in reading if name not in known]:
@@ -136,6 +137,7 @@ def tune(
         workers=workers,
         ray=ray,
         storage=storage,
+        dashboard=dashboard,
         promote=promote,
         parts=Parts(kernel=kernel, generator=generator),
         sampler=sampler,

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import safetensors
-
 from mmd import Model
 from mmd.parts import OURS, Parts
 from studies.errors import InputError, user_input
@@ -84,17 +82,9 @@ def load_synthesiser(folder: RunFolder, parts: Parts = OURS) -> Synthesiser:
 
 def read_form(folder: RunFolder) -> Form | None:
     """A model of format 1 has none: it makes grey images."""
-    notes = _notes(folder)
+    notes = folder.model_notes()
     return Form.from_json(notes["form"]) if "form" in notes else None
 
 
 def read_origin(folder: RunFolder) -> Origin | None:
-    return Origin.from_json(_notes(folder)["origin"]) if folder.model.exists() else None
-
-
-def _notes(folder: RunFolder) -> dict[str, str]:
-    try:
-        with safetensors.safe_open(folder.model, "pt") as file:
-            return dict(file.metadata())
-    except safetensors.SafetensorError as error:
-        raise InputError(f"{folder.model} cannot be read as a model: {error}") from error
+    return Origin.from_json(folder.model_notes()["origin"]) if folder.model.exists() else None

@@ -1,13 +1,13 @@
 """A trial that the user picked for the full run, in place of the best one."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from optuna.trial import FrozenTrial, TrialState
 
 from studies.budgets import Budget
 from studies.errors import InputError
-from tuner.records import CHOICE, REASON, Record, budget_as_json
+from tuner.records import CHOICE, REASON, Record, begun, budget_as_json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,22 +50,15 @@ class Choice:
             iterations=replace(
                 budget, final_iterations=iterations or budget.final_iterations
             ).final_iterations,
-            trials=_begun(trials),
+            trials=begun(trials),
             budget=budget_as_json(budget),
         )
 
     def holds(self, trials: list[FrozenTrial]) -> bool:
-        return self.trials == _begun(trials)
+        return self.trials == begun(trials)
 
     def within(self, budget: Budget) -> Budget:
         """A promotion takes the time that it needs, on top of the study's."""
         if budget_as_json(budget) != self.budget:
             return budget
         return replace(budget, final_iterations=self.iterations, seconds=math.inf)
-
-    def as_json(self) -> dict[str, object]:
-        return asdict(self)
-
-
-def _begun(trials: list[FrozenTrial]) -> int:
-    return sum(trial.state != TrialState.WAITING for trial in trials)

@@ -2,13 +2,14 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import optuna
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
 from mmd import Recipe
 from studies.budgets import Costs
@@ -16,12 +17,13 @@ from studies.messages import log
 from studies.objectives import OBJECTIVES, Values, describe
 from studies.search_spaces import Space, with_parameters
 from studies.settings import Settings
+from tuner.annotations import OBJECTIVE_NAMES, note_for, objective_names, set_note, store_picture
 from tuner.best_model import BestModel
-from tuner.checkpoints import Checkpoints, of_trial
+from tuner.checkpoints import Checkpoints, of_full_run, of_trial
 from tuner.folder import STUDY_NAME, RunFolder
 from tuner.judge import Verdict
 from tuner.ranking import RUNGS, Ranking
-from tuner.records import SECONDS, TASK_SECONDS
+from tuner.records import DATA, ELAPSED, FULL_RUN, SECONDS, TASK_SECONDS
 from tuner.request import Request
 from tuner.sampler import RankSampler
 from tuner.signals import StoppedError
@@ -35,9 +37,13 @@ RECORD_SECONDS = 2.0
 @dataclass(frozen=True, kw_only=True)
 class Progress:
     stage: str
-    iterations: int
+    settings: Settings
+    trials: Sequence[FrozenTrial]
+    iterations: Mapping[str, int]
+    """That each training state has reached, by its name. The latest to report is last."""
     best: str | None
     """The validation score of the best model so far."""
+    best_trial: int | None
     seconds_spent: float
     seconds_left: float
 
@@ -79,6 +85,10 @@ class Coordinator:
         if len(measures) > 1:
             with warnings.catch_warnings(action="ignore"):  # Optuna calls this experimental.
                 self.study.set_metric_names(list(measures))
+        self._study_id = storage.get_study_id_from_name(STUDY_NAME)
+        storage.set_study_system_attr(
+            self._study_id, OBJECTIVE_NAMES, objective_names(settings.objective)
+        )
         self.known: list[FrozenTrial] = []
         """The trials as they were last read."""
         if self.trials:
@@ -92,6 +102,9 @@ class Coordinator:
         self._origin: float = started - self.study.user_attrs.get(SECONDS, 0.0)
         self._shown = self._recorded = self._expected_end = self.spent
         self._estimate: Values | None = None
+        self._reached: dict[str, int] = {}
+        self._unbooked = defaultdict[str, float](float)
+        """Each state's seconds, since its trial's were last brought up to date."""
 
     @property
     def spent(self) -> float:
@@ -111,8 +124,7 @@ class Coordinator:
         return self.known[number]
 
     def identity(self, number: int) -> int:
-        study = self.storage.get_study_id_from_name(STUDY_NAME)
-        return self.storage.get_trial_id_from_study_id_trial_number(study, number)
+        return self.storage.get_trial_id_from_study_id_trial_number(self._study_id, number)
 
     @property
     def ranking(self) -> Ranking:
@@ -152,23 +164,29 @@ class Coordinator:
             self.record_time()
             raise StoppedError
 
-    def step(self, stage: Callable[[str], str]) -> list[Outcome]:
-        """The workers' next news. `stage` says in words what a state of that name is."""
+    def step(self, stage: str) -> list[Outcome]:
+        """The workers' next news."""
         self.stop_if_asked()
         outcomes = self.crew.step()
         for outcome in outcomes:
             self._count(outcome.seconds)
             self._estimate = outcome.estimate or self._estimate
+            self._reached.pop(outcome.name, None)
+            self._reached[outcome.name] = outcome.iterations
+            self._unbooked[outcome.name] += sum(outcome.seconds.values())
         if (now := self.spent) - self._recorded > RECORD_SECONDS:
             self.record_time()
-        if outcomes and now - self._shown > PROGRESS_SECONDS:
+        if now - self._shown > PROGRESS_SECONDS:
             self._shown, objective, kept = now, self.settings.objective, self.best.origin
             best = kept.verdict.values(objective) if kept else self._estimate
             self._on_progress(
                 Progress(
-                    stage=stage(outcomes[0].name),
-                    iterations=outcomes[0].iterations,
+                    stage=stage,
+                    settings=self.settings,
+                    trials=self.known,
+                    iterations=self._reached,
                     best=describe(objective, best) if best else None,
+                    best_trial=kept.trial if kept else None,
                     seconds_spent=now,
                     seconds_left=max(0, self._expected_end - now),
                 )
@@ -179,7 +197,7 @@ class Coordinator:
         """See one task through, while there is no other."""
         self.crew.give(task)
         while True:
-            for outcome in self.step(lambda name: stage):
+            for outcome in self.step(stage):
                 if outcome.done:
                     return outcome
 
@@ -192,7 +210,34 @@ class Coordinator:
     def complete(self, trial: optuna.Trial, verdict: Verdict) -> None:
         for name, value in verdict.metrics().items():
             trial.set_user_attr(name, value)
-        self.study.tell(trial, verdict.values(self.settings.objective))
+        self.end(trial, TrialState.COMPLETE, verdict.values(self.settings.objective))
+
+    def end(self, trial: optuna.Trial, state: TrialState, values: Values | None = None) -> None:
+        self._book(trial)
+        trial.set_user_attr(ELAPSED, round(self.spent, 1))
+        self.study.tell(trial, values, state)
+
+    def show(self, number: int, outcome: Outcome, trial: optuna.Trial | None = None) -> None:
+        """List the outcome's picture under its running trial, or else under the study."""
+        if outcome.picture is None:
+            return
+        listing = store_picture(self.folder, number, outcome.iterations, outcome.picture)
+        if trial is None:
+            self.storage.set_study_system_attr(self._study_id, *listing)
+        else:
+            self.storage.set_trial_system_attr(self.identity(number), *listing)
+            self._book(trial)
+
+    def annotate(self, final: Mapping[str, Any] | None = None) -> None:
+        attributes = self.study.user_attrs
+        table = "columns" in attributes[DATA]
+        note = note_for(self.settings, table, attributes.get(FULL_RUN), final)
+        set_note(self.storage, self._study_id, note)
+
+    def _book(self, trial: optuna.Trial) -> None:
+        names = of_trial(trial.number), of_full_run(trial.number)
+        if more := sum(self._unbooked.pop(name, 0) for name in names):
+            trial.set_user_attr(SECONDS, round(trial.user_attrs.get(SECONDS, 0) + more, 2))
 
     def _count(self, seconds: Mapping[str, float]) -> None:
         for task, more in seconds.items():

@@ -1,9 +1,14 @@
 """Stock optuna-dashboard on a run's study."""
 
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from socketserver import ThreadingMixIn
-from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
 import optuna_dashboard
+from optuna.artifacts import FileSystemArtifactStore
 
 from studies.errors import InputError
 from studies.messages import log
@@ -13,28 +18,43 @@ from tuner.folder import RunFolder
 LOOPBACK = "127.0.0.1"
 
 
-class _Server(ThreadingMixIn, WSGIServer):
-    daemon_threads = True
-
-
 class _QuietHandler(WSGIRequestHandler):
     def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
         """The page polls, and a line for each request would bury the address."""
 
 
+class Dashboard(ThreadingMixIn, WSGIServer):
+    """It takes its port at once, so that a run is refused before it writes. 0 is any free one."""
+
+    daemon_threads = True
+
+    def __init__(self, port: int) -> None:
+        try:
+            super().__init__((LOOPBACK, port), _QuietHandler)
+        except (OSError, OverflowError) as error:
+            cause = getattr(error, "strerror", error)
+            raise InputError(
+                f"port {port} cannot be used ({cause}); choose another --port"
+            ) from error
+
+    @contextmanager
+    def showing(self, folder: RunFolder) -> Iterator[None]:
+        with folder.storage() as storage:
+            self.set_app(optuna_dashboard.wsgi(storage, FileSystemArtifactStore(folder.artifacts)))
+            threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
+            try:
+                log.info("Dashboard at http://%s:%d/", LOOPBACK, self.server_port)
+                yield
+            finally:
+                self.shutdown()
+
+
 def serve(folder: RunFolder, port: int) -> None:
-    """Serve until interrupted. Port 0 takes any free one."""
+    """Until interrupted."""
     folder.read_settings()
     if not folder.database.exists():
         raise InputError(f"{folder.path} has no study.db yet; start or resume its run first")
-    with folder.storage() as storage:
-        application = optuna_dashboard.wsgi(storage)
-        try:
-            server = make_server(LOOPBACK, port, application, _Server, _QuietHandler)
-        except OSError as error:
-            raise InputError(
-                f"port {port} cannot be used ({error.strerror}); choose another --port"
-            ) from error
-        with server:
-            log.info("Dashboard at http://%s:%d/ (Ctrl-C stops it)", LOOPBACK, server.server_port)
-            server.serve_forever()
+    with Dashboard(port) as dashboard, dashboard.showing(folder):
+        log.info("Ctrl-C stops it.")
+        while True:
+            time.sleep(60)

@@ -28,15 +28,19 @@ def score_on_test(samples: Tensor, dataset: Dataset) -> Score:
 
 
 def evaluate_run(folder: RunFolder, data: str | None) -> Score:
+    return score_on_test(load_model(folder).sample(SAMPLES), dataset_of(folder, data))
+
+
+def dataset_of(folder: RunFolder, data: str | None) -> Dataset:
     """`data` says where the run's data is now, if it has moved."""
-    settings, model = folder.read_settings(), load_model(folder)
+    settings = folder.read_settings()
     dataset = _named(data, settings)
     if dataset.fingerprint != settings.fingerprint:
         raise InputError(
             f"{folder.path} was trained on other data (fingerprint {settings.fingerprint}, not "
             f"{dataset.fingerprint}); give --data its own, or evaluate a file of its samples"
         )
-    return score_on_test(model.sample(SAMPLES), dataset)
+    return dataset
 
 
 def evaluate_samples(path: Path, data: str | None) -> Score:

@@ -1,6 +1,7 @@
 """The run folder: its files, its lock, and writes that either finish or leave no trace."""
 
 import errno
+import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Any, BinaryIO
 import filelock
 import optuna
 import psutil
+import safetensors
 import sqlalchemy
 
 from studies.errors import InputError, RunError
@@ -33,8 +35,34 @@ class RunFolder:
         self.summary = path / "summary.json"
         self.report = path / "report.html"
         self.examples = path / "examples.npz"
+        self.inspection = path / "inspection.json"
         self.checkpoints = path / "checkpoints"
+        self.artifacts = path / "artifacts"
         self._lock = path / ".lock"
+
+    def picture(self, trial: int, iterations: int) -> Path:
+        """A PNG file. The dashboard serves only names of hexadecimal digits and dashes."""
+        return self.artifacts / f"{trial}-{iterations}"
+
+    def pictures(self, trial: int) -> dict[int, Path]:
+        """Those of a trial and of its full run, by rising iteration."""
+        found = {path.name.partition("-")[2]: path for path in self.artifacts.glob(f"{trial}-*")}
+        return dict(sorted((int(at), path) for at, path in found.items() if at.isdecimal()))
+
+    def model_hash(self) -> str:
+        return hashlib.sha256(self.model.read_bytes()).hexdigest()
+
+    def model_notes(self) -> dict[str, str]:
+        try:
+            with safetensors.safe_open(self.model, "numpy") as file:
+                return dict(file.metadata())
+        except safetensors.SafetensorError as error:
+            raise InputError(f"{self.model} cannot be read as a model: {error}") from error
+
+    def tested(self, model_hash: str) -> dict[str, Any] | None:
+        """The summary's `final`, if that is of this model."""
+        summary = self.read_summary()
+        return summary["final"] if summary and summary["final"]["sha256"] == model_hash else None
 
     def read_settings(self) -> Settings:
         if not self.settings.is_file():
@@ -88,7 +116,7 @@ class RunFolder:
 
     def sweep(self) -> None:
         """Delete the half-written files of processes that were killed."""
-        for folder in (self.path, self.checkpoints):
+        for folder in (self.path, self.checkpoints, self.artifacts):
             for path in folder.glob(f".*{PARTIAL}*"):
                 writer = path.with_suffix("").suffix.removeprefix(".")
                 if not (writer.isdecimal() and _is_another_process(int(writer))):

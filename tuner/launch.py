@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -22,18 +22,19 @@ from tuner.checkpoints import Checkpoints
 from tuner.choice import Choice
 from tuner.coordinator import Coordinator, Progress
 from tuner.folder import RunFolder, replacing, write
+from tuner.inspection.inspector import inspect
 from tuner.mirror import Mirror
 from tuner.promotion import promote, train_alone
-from tuner.records import ARITHMETIC, CHOICE, Record
+from tuner.records import ARITHMETIC, CHOICE, DATA, MACHINE, Record
 from tuner.request import Request, locate, resolve, space_of, with_study_file
 from tuner.search import has_time, search
 from tuner.signals import deferring_stops
-from tuner.summary import close
+from tuner.summary import close, machine
 from tuner.workers.arithmetic import PRECISIONS, Arithmetic
 from tuner.workers.crew import Crew
 from tuner.workers.hosts import Team
 from tuner.workers.layout import hire
-from tuner.workers.messages import Brief, Outcome, Rows
+from tuner.workers.messages import Brief, Measurement, Outcome, Rows
 
 EXAMPLES = 100
 # A worker has hung when it is silent for this long, and for this many times a scoring.
@@ -68,6 +69,11 @@ def launch(
 
     with ExitStack() as stack:
         mirror = stack.enter_context(Mirror(request.storage, folder)) if request.storage else None
+        dashboard = None
+        if request.dashboard is not None:
+            from tuner.dashboard import Dashboard  # It takes a second to load.
+
+            dashboard = stack.enter_context(Dashboard(request.dashboard))
         # The workers start while the data is read.
         team = stack.enter_context(hire(request, asked, _trials_left(request, asked, record)))
         dataset = where.load(request.given)
@@ -80,6 +86,8 @@ def launch(
                 record = Record.read(folder)
             if replace(record, settings=settings).is_over and choice == Choice.stored(record):
                 folder.sweep()
+                if not folder.inspection.exists():
+                    inspect(folder, dataset, request.parts).write(folder)
                 log.info("%s is finished already.", folder.path)
                 return folder
 
@@ -92,7 +100,7 @@ def launch(
             scoring=measurement.scoring,
             workers=team.workers,
             gain=team.gain,
-        )
+        ).affording(asked.seconds)
         if stored is None:
             plan = plan_search if request.command == "tune" else plan_training
             budget = plan(request.wishes, where.budget, costs, time.monotonic() - started)
@@ -103,7 +111,8 @@ def launch(
             if folder.settings_to_continue() != stored:
                 raise InputError(f"another mmd-tune has just written {folder.path}; try again")
             _furnish(folder, settings, dataset)
-            with folder.storage() as storage:
+            showing = dashboard.showing(folder) if dashboard else nullcontext()
+            with folder.storage() as storage, showing:
                 run = Coordinator(
                     folder=folder,
                     storage=storage,
@@ -117,9 +126,9 @@ def launch(
                     stopping=stopping,
                     on_progress=on_progress,
                 )
-                run.study.set_user_attr(ARITHMETIC, asdict(measurement.arithmetic))
+                _introduce(run, dataset, measurement)
                 if mirror is not None:
-                    run.publish = lambda: mirror.update(run.study)
+                    run.publish = lambda: mirror.update(storage, run.study)
                 announce(run, measurement, choice if request.promote is not None else None)
                 end = _study(run, choice) if request.command == "tune" else train_alone(run)
                 close(run, dataset, measurement, end)
@@ -128,10 +137,17 @@ def launch(
     return folder
 
 
+def _introduce(run: Coordinator, dataset: Dataset, measurement: Measurement) -> None:
+    run.study.set_user_attr(ARITHMETIC, asdict(measurement.arithmetic))
+    run.study.set_user_attr(DATA, dataset.outline())
+    run.study.set_user_attr(MACHINE, machine(run, measurement))
+    run.annotate()
+
+
 def _study(run: Coordinator, choice: Choice | None) -> Outcome:
     """Search and promote, and again if a trial was enqueued in the meantime."""
     if choice is not None:
-        run.study.set_user_attr(CHOICE, choice.as_json())
+        run.study.set_user_attr(CHOICE, asdict(choice))
         run.best.picked = choice.trial
     begin = run.request.promote is None
     while True:

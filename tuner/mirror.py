@@ -19,6 +19,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from studies.errors import InputError, RunError
 from studies.messages import log
+from tuner.annotations import OBJECTIVE_NAMES, OUR_NOTE, set_note
 from tuner.folder import DATABASE_ERRORS, STUDY_NAME, RunFolder
 from tuner.records import ENQUEUED
 
@@ -36,6 +37,8 @@ class Mirror:
         self._place = f"the database {self._url.database} at {self._url.host or 'this machine'}"
         self._copy: optuna.Study | None = None
         self._down_since: float | None = None
+        self._note: tuple[int, str] | None = None
+        """The study on the server that was last given a note, and that note."""
 
     def __enter__(self) -> Self:
         limits = {"connect_timeout": TIMEOUT_SECONDS, "tcp_user_timeout": 3_000 * TIMEOUT_SECONDS}
@@ -59,12 +62,12 @@ class Mirror:
     def __exit__(self, *_: object) -> None:
         self._server.engine.dispose()
 
-    def update(self, study: optuna.Study) -> bool:
+    def update(self, local: BaseStorage, study: optuna.Study) -> bool:
         """Whether the server now has all of the study. While it is down, it is asked seldom."""
         if self._down_since is not None and time.monotonic() - self._down_since < RETRY_SECONDS:
             return False
         try:
-            self._exchange(study)
+            self._exchange(local, study)
         except (*DATABASE_ERRORS, KeyError, optuna.exceptions.UpdateFinishedTrialError) as error:
             if self._down_since is None:
                 cause = self._cause(error)
@@ -81,7 +84,7 @@ class Mirror:
             return
         study = optuna.load_study(study_name=STUDY_NAME, storage=local)
         end = time.monotonic() + CLOSING_SECONDS
-        while not self.update(study) and not stopping():
+        while not self.update(local, study) and not stopping():
             if time.monotonic() > end:
                 raise RunError(
                     f"{self._folder.path} is whole, but {self._place} lacks its end; repeat the "
@@ -89,7 +92,7 @@ class Mirror:
                 )
             time.sleep(0.25)
 
-    def _exchange(self, study: optuna.Study) -> None:
+    def _exchange(self, local: BaseStorage, study: optuna.Study) -> None:
         """It can be cut off anywhere and begun again."""
         copy = self._copy or self._open(study)
         theirs, ours = copy.get_trials(deepcopy=False), study.get_trials(deepcopy=False)
@@ -108,6 +111,11 @@ class Mirror:
         for key, value in study.user_attrs.items():
             if known.get(key) != value:
                 copy.set_user_attr(key, value)
+        attributes = local.get_study_system_attrs(local.get_study_id_from_name(STUDY_NAME))
+        if (note := attributes.get(OUR_NOTE)) and (identity, note) != self._note:
+            server.set_study_system_attr(identity, OBJECTIVE_NAMES, attributes[OBJECTIVE_NAMES])
+            set_note(server, identity, note)
+            self._note = identity, note
 
     def _open(self, study: optuna.Study) -> optuna.Study:
         if NAME not in study.user_attrs:

@@ -48,13 +48,14 @@ def train_alone(run: Coordinator) -> Outcome:
     end, history = _full_run(run, task, run.budget, 0)
     if trial is None:
         return end
+    run.show(number, end, trial)
     reported = rung_values(run.trials[number])
     for leg in history["scores"]:
         if leg["iterations"] not in reported:
             run.report(trial, leg["iterations"], values_of(run.settings.objective, leg))
     if run.best.origin is None:
         trial.set_user_attr(REASON, history[REASON])
-        run.study.tell(trial, state=TrialState.FAIL)
+        run.end(trial, TrialState.FAIL)
         raise RunError(f"training failed: {history[REASON]}; try a lower learning_rate")
     run.complete(trial, run.best.origin.verdict)
     return end
@@ -80,11 +81,13 @@ def _full_run(
             log.info("The full run stopped early: %s", outcome.failure)
         else:
             at = outcome
+            run.show(task.trial, at)
             run.best.offer(task.trial, at, run.ranking)
             if not first or at.iterations > trial_end:
                 history["scores"].append({"iterations": at.iterations, **outcome.verdict.metrics()})
                 log.info("Iteration %s: %s", f"{at.iterations:,}", at.verdict)
         run.study.set_user_attr(FULL_RUN, history)
+        run.annotate()
         return outcome.verdict is not None
 
     # A kill can fall between a checkpoint and its score, and the stored model can be another's.

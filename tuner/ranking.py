@@ -1,6 +1,10 @@
 """The order of trials and models, by one measure or by the knee of a Pareto front."""
 
-from collections.abc import Iterable, Mapping
+import functools
+import math
+import statistics
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,3 +78,26 @@ def rung_values(trial: FrozenTrial) -> dict[int, Values]:
 
 def last_values(trial: FrozenTrial) -> Values | None:
     return trial.values or next(reversed(rung_values(trial).values()), None)
+
+
+def normal_scores(trials: Sequence[FrozenTrial], measure: int = 0) -> list[float]:
+    """Each finished trial's rank by one measure, as a normal quantile. Equals share a rank.
+
+    A pruned trial is credited with what completed trials typically gained after its last rung.
+    Trials that copy rank below the others, and those that failed or have no score rank last.
+    """
+    finished = functools.cache(functools.partial(finishers, trials))
+
+    def standing(trial: FrozenTrial) -> tuple[float, float]:
+        if trial.state == TrialState.COMPLETE:
+            return -copying(trial.user_attrs), trial.values[measure]
+        if trial.state == TrialState.FAIL or not (own := rung_values(trial)):
+            return -math.inf, -math.inf
+        rung = max(own)
+        gains = [end[measure] - there[measure] for there, end in finished(rung)]
+        return 0, own[rung][measure] + statistics.median(gains or [0])
+
+    standings = [standing(trial) for trial in trials]
+    rising = sorted(standings)
+    middle_ranks = [(bisect_left(rising, own) + bisect_right(rising, own)) / 2 for own in standings]
+    return [statistics.NormalDist().inv_cdf(rank / len(trials)) for rank in middle_ranks]

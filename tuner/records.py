@@ -1,5 +1,6 @@
 """What a run folder says about its run, whether that is finished, running or stopped."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -17,9 +18,20 @@ FULL_RUN = "full_run"
 TASK_SECONDS = "task_seconds"
 CHOICE = "choice"
 ARITHMETIC = "arithmetic"
-# The attribute of a trial that did not end as planned.
+DATA = "data"
+MACHINE = "machine"
+# A trial has its own `SECONDS`, the run's when it ended, and a reason if that was not as planned.
+ELAPSED = "elapsed"
 REASON = "reason"
 ENQUEUED = "fixed_params"  # The system attribute that `Study.enqueue_trial` sets.
+
+STATE_NAMES = {
+    TrialState.PRUNED: "pruned",
+    TrialState.FAIL: "failed",
+    TrialState.COMPLETE: "complete",
+    TrialState.RUNNING: "running",
+    TrialState.WAITING: "waiting",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,10 +75,9 @@ class Record:
         """Whether the summary is of the run as it stands, and not from before it was extended."""
         if (summary := self.summary) is None:
             return False
-        begun = sum(trial.state != TrialState.WAITING for trial in self.trials)
         return bool(
             summary["budget"] == budget_as_json(self.settings.budget)
-            and begun <= sum(summary["trials"].values())
+            and begun(self.trials) <= sum(summary["trials"].values())
             and summary.get(CHOICE) == self.attributes.get(CHOICE)
         )
 
@@ -91,27 +102,28 @@ class Record:
         }
 
 
+def begun(trials: Sequence[FrozenTrial]) -> int:
+    return sum(trial.state != TrialState.WAITING for trial in trials)
+
+
 def overview(settings: Settings, trials: list[FrozenTrial]) -> dict[str, Any]:
     """The keys that `summary.json` and `status` share."""
-    states = {
-        "complete": TrialState.COMPLETE,
-        "pruned": TrialState.PRUNED,
-        "failed": TrialState.FAIL,
-    }
+    states = (TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL)
     ranking = Ranking.of(trials)
     return {
         "source": settings.source,
         "recipe": settings.recipe,
         "objective": settings.objective,
         "budget": budget_as_json(settings.budget),
-        "trials": {name: sum(t.state == state for t in trials) for name, state in states.items()},
+        "trials": {STATE_NAMES[state]: sum(t.state == state for t in trials) for state in states},
         "best_trial": ranking.leader and _trial_as_json(ranking.leader),
         "front": [trial.number for trial in ranking.front],
     }
 
 
 def _trial_as_json(trial: FrozenTrial) -> dict[str, Any]:
-    metrics = {name: value for name, value in trial.user_attrs.items() if name != RUNGS}
+    others = (RUNGS, SECONDS, ELAPSED)
+    metrics = {name: value for name, value in trial.user_attrs.items() if name not in others}
     return {
         "number": trial.number,
         "params": trial.params,

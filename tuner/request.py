@@ -53,6 +53,8 @@ class Request:
     workers: int | None = None
     ray: str | None = None
     storage: str | None = field(default=None, repr=False)
+    dashboard: int | None = None
+    """The port of a dashboard that is served while it runs."""
     promote: int | None = None
     """The trial that the user picked for the full run."""
     parts: Parts = field(default_factory=Parts)

@@ -5,12 +5,8 @@ scores of -1,000 flatten its model of the rest, and a proposal takes longer than
 Here every finished trial counts, with the normal score of its rank.
 """
 
-import functools
-import math
-import statistics
 import zlib
-from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,10 +14,9 @@ import optuna
 from numpy.typing import ArrayLike
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
-from scipy.special import ndtri
 
 from studies.search_spaces import Space, proposal_step
-from tuner.ranking import copying, finishers, rung_values
+from tuner.ranking import normal_scores
 from tuner.surrogate import PRIOR_SPREAD, Array, around, candidates, promise
 
 STARTUP_TRIALS = 5
@@ -129,26 +124,3 @@ class RankSampler(optuna.samplers.BaseSampler):
 
     def _seed_for(self, trial: FrozenTrial, name: str = "") -> int:
         return zlib.crc32(f"{self._seed} {trial.number} {name}".encode())
-
-
-def normal_scores(trials: Sequence[FrozenTrial], measure: int = 0) -> list[float]:
-    """Each finished trial's rank by one measure, as a normal quantile. Equals share a rank.
-
-    A pruned trial is credited with what completed trials typically gained after its last rung.
-    Trials that copy rank below the others, and those that failed or have no score rank last.
-    """
-    finished = functools.cache(functools.partial(finishers, trials))
-
-    def standing(trial: FrozenTrial) -> tuple[float, float]:
-        if trial.state == TrialState.COMPLETE:
-            return -copying(trial.user_attrs), trial.values[measure]
-        if trial.state == TrialState.FAIL or not (own := rung_values(trial)):
-            return -math.inf, -math.inf
-        rung = max(own)
-        gains = [end[measure] - there[measure] for there, end in finished(rung)]
-        return 0, own[rung][measure] + statistics.median(gains or [0])
-
-    standings = [standing(trial) for trial in trials]
-    rising = sorted(standings)
-    middle_ranks = [(bisect_left(rising, own) + bisect_right(rising, own)) / 2 for own in standings]
-    return [float(ndtri(rank / len(trials))) for rank in middle_ranks]

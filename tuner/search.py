@@ -16,11 +16,11 @@ from tuner.coordinator import Coordinator
 from tuner.proposals import next_trial, suggest
 from tuner.pruning import should_prune
 from tuner.ranking import Ranking, rung_values
-from tuner.records import REASON
+from tuner.records import REASON, STATE_NAMES, begun
 from tuner.workers.messages import Outcome, Task
 
+STAGE = "search"
 HOPELESS = 5  # Failures, with no other result, after which no trial begins.
-OUTCOMES = {TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
 
 Course = Generator[Task | None, Outcome, None]
 """A trial's way. It is sent each of its outcomes, and yields its next task or None to go on."""
@@ -30,10 +30,6 @@ def search(run: Coordinator, *, begin: bool = True) -> FrozenTrial:
     """Run the trials that are left, or only finish those begun, and return the best."""
     courses: dict[str, tuple[int, Course]] = {}
     earlier_failures = len(run.study.get_trials(False, [TrialState.FAIL]))
-
-    def stage(name: str) -> str:
-        number = courses[name][0]
-        return f"trial {number} ({number + 1} of {max(number + 1, run.budget.trials)})"
 
     def go_on(name: str, outcome: Outcome | None) -> bool:
         course = courses[name][1]
@@ -72,7 +68,7 @@ def search(run: Coordinator, *, begin: bool = True) -> FrozenTrial:
         elif left or courses:
             changed = False
             while not (changed or (left and run.crew.has_room)):
-                for outcome in run.step(stage):
+                for outcome in run.step(STAGE):
                     changed |= not go_on(outcome.name, outcome) or (hopeless and outcome.done)
         else:
             break
@@ -98,9 +94,8 @@ def seconds_left(run: Coordinator, trials: Sequence[FrozenTrial]) -> float:
 
 def _to_begin(run: Coordinator, trials: Sequence[FrozenTrial]) -> int:
     """Enqueued trials count towards the total, but are run even past it."""
-    waiting = sum(trial.state == TrialState.WAITING for trial in trials)
-    begun = len(trials) - waiting
-    return max(waiting, run.budget.trials - begun) if has_time(run) or not begun else 0
+    count = begun(trials)
+    return max(len(trials), run.budget.trials) - count if has_time(run) or not count else 0
 
 
 def _course(run: Coordinator, trial: optuna.Trial) -> Course:
@@ -109,15 +104,15 @@ def _course(run: Coordinator, trial: optuna.Trial) -> Course:
 
     def give_up(state: TrialState, reason: str) -> None:
         trial.set_user_attr(REASON, reason)
-        run.study.tell(trial, state=state)
-        log.info("Trial %d %s: %s", number, OUTCOMES[state], reason)
+        run.end(trial, state)
+        log.info("Trial %d %s: %s", number, STATE_NAMES[state], reason)
 
     def pruned(rung: int) -> bool:
         values = rung_values(run.trial(number))[rung]
         own = run.request.pruner
         if not (trial.should_prune() if own else should_prune(run.known, number, rung)):
             return False
-        run.study.tell(trial, state=TrialState.PRUNED)
+        run.end(trial, TrialState.PRUNED)
         log.info("Trial %d pruned: %s at iteration %d", number, describe(objective, values), rung)
         return True
 
@@ -147,6 +142,7 @@ def _course(run: Coordinator, trial: optuna.Trial) -> Course:
                 outcome = yield None
         if outcome.failure is not None:
             return give_up(TrialState.FAIL, outcome.failure)
+        run.show(number, outcome, trial)
         if outcome.estimate is None:
             break
         run.report(trial, rung, outcome.estimate)

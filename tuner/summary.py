@@ -1,9 +1,12 @@
-"""The closing of a run: the test score, and `summary.json`."""
+"""The closing of a run: the test score, `summary.json` and the inspection."""
 
-import hashlib
 import json
-from importlib.metadata import version
+import platform
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
+
+import threadpoolctl
 
 from mmd.scoring import SAMPLES
 from studies.dataset import Dataset
@@ -11,6 +14,7 @@ from studies.search_spaces import parameters_of
 from tuner.best_model import load_model
 from tuner.coordinator import Coordinator
 from tuner.folder import write
+from tuner.inspection.inspector import inspect
 from tuner.records import CHOICE, overview
 from tuner.workers.messages import Measurement, Outcome
 from tuner.workers.worker import Worker
@@ -18,13 +22,9 @@ from tuner.workers.worker import Worker
 
 def close(run: Coordinator, dataset: Dataset, measurement: Measurement, end: Outcome) -> None:
     """Score the stored model on the test set, unless an earlier closing already did."""
-    kept, earlier = run.best.origin, run.folder.read_summary()
+    kept, model_hash = run.best.origin, run.folder.model_hash()
     assert kept is not None
-    model_hash = hashlib.sha256(run.folder.model.read_bytes()).hexdigest()
-    final: dict[str, Any]
-    if earlier is not None and earlier["final"]["sha256"] == model_hash:
-        final = earlier["final"]
-    else:
+    if (final := run.folder.tested(model_hash)) is None:
         with run.timing("scoring"):
             model = load_model(run.folder, run.request.parts)
             samples = model.sample(SAMPLES).numpy()
@@ -47,14 +47,29 @@ def close(run: Coordinator, dataset: Dataset, measurement: Measurement, end: Out
         "final": final | {"iterations": end.iterations},
         "seconds": round(run.spent, 1),
         "task_seconds": run.task_seconds,
-        "device": measurement.device,
-        "workers": run.costs.workers,
-        "threads": run.crew.threads,
-        "precision": measurement.arithmetic.precision,
-        "versions": {name: version(name) for name in ("torch", "optuna")},
+        **machine(run, measurement),
         "mmd2_curve": end.curve,
         "terms_curve": end.terms,
     }
     if (choice := run.study.user_attrs.get(CHOICE)) is not None:
         summary[CHOICE] = choice
+    run.annotate(final)
     write(run.folder.summary, json.dumps(summary, indent=2, allow_nan=False) + "\n")
+    with threadpoolctl.threadpool_limits(max(1, run.crew.team.cores)):  # The workers are idle.
+        inspect(run.folder, dataset, run.request.parts, run.costs.baselines).write(run.folder)
+    run.record_time()
+
+
+def machine(run: Coordinator, measurement: Measurement) -> dict[str, Any]:
+    versions = {"python": platform.python_version()}
+    for name in ("mmd-tune", "torch", "optuna", "numpy"):
+        with suppress(PackageNotFoundError):  # `cli.py` also runs from a bare clone.
+            versions[name] = version(name)
+    return {
+        "device": measurement.device,
+        "hardware": measurement.hardware,
+        "workers": run.costs.workers,
+        "threads": run.crew.threads,
+        "precision": measurement.arithmetic.precision,
+        "versions": versions,
+    }

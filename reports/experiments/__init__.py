@@ -55,7 +55,7 @@ def reproduce(
     content = render(
         "experiment.html",
         page=page,
-        charts=page.charts_drawn,
+        charts=any(part.kind == "charts" for part in page.parts),
         command=f"mmd-tune reproduce {name} --seed {seed}",
         budget=budget,
         seconds=took,

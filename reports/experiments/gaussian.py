@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from mmd import RBF, TrainingSet, mmd2
 from mmd.descent import Learner
 from mmd.estimators import cost_gradient
-from reports.charts import ORANGE, figure
 from reports.experiments.lab import Lab
 from reports.experiments.page import PAPER, Page, lines
+from reports.figures import ORANGE, figure
 
 DATA_POINTS, NOISE_POINTS = 200, 50
 START = 2.5, 0.1

@@ -16,11 +16,11 @@ from torch import Tensor
 from mmd import Recipe, Score, Trainer, TrainingSet
 from mmd.descent import DivergedError
 from mmd.scoring import SAMPLES
-from reports.metrics import SIDE_METRICS
 from reports.text import format_parameters
 from studies.budgets import MAX_COUNT, largest
 from studies.errors import InputError, RunError
 from studies.messages import log
+from studies.metrics import SIDE_METRICS
 from studies.published import PUBLISHED, Published
 from studies.reading import NO_LABEL
 from studies.search_spaces import Space, inside, parameters_of, with_parameters
@@ -45,9 +45,9 @@ class Lab:
     def left(self) -> float:
         return max(0, self.end - time.monotonic() - CLOSING_SECONDS)
 
-    def repeats(self, most: int, least: int, share: float = 1.0) -> Iterator[int]:
-        """Count to `most`, or as far past `least` as that share of the time left allows."""
-        end = time.monotonic() + share * self.left
+    def repeats(self, most: int, least: int) -> Iterator[int]:
+        """Count to `most`, or as far past `least` as the time allows."""
+        end = time.monotonic() + self.left
         for number in range(most):
             if number >= least and time.monotonic() > end:
                 return

@@ -7,12 +7,12 @@ from typing import Any
 import plotly.graph_objects as go
 from torch import Tensor
 
-from reports.charts import BLUE, GREY, ORANGE, RED, figure
+from reports.figures import PALETTE, figure
 from reports.html import data_url, embed
+from tuner.pictures import sheet_png
 
 PAPER = "Dziugaite, Roy and Ghahramani (2015)"
 ESSAY = "the essay “Adversarial Networks vs Kernel Scoring Rules”"
-COLOURS = (BLUE, ORANGE, "#2f855a", RED, GREY)
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,6 @@ class Page:
     """The result, in a sentence that is computed from the figures."""
     figures: dict[str, Any] = field(default_factory=dict)
     parts: list[Part] = field(default_factory=list)
-    charts_drawn: int = 0
 
     def section(self, heading: str, text: str = "") -> None:
         self.parts.append(Part("heading", heading))
@@ -44,14 +43,11 @@ class Page:
         self.parts.append(Part("table", rows))
 
     def pictures(self, sheets: Mapping[str, Tensor]) -> None:
-        urls = {caption: data_url(images.cpu().numpy()) for caption, images in sheets.items()}
+        urls = {name: data_url(sheet_png(images.cpu().numpy())) for name, images in sheets.items()}
         self.parts.append(Part("pictures", urls))
 
     def charts(self, figures: Mapping[str, go.Figure]) -> None:
-        numbered = enumerate(figures.items(), self.charts_drawn)
-        drawn = {caption: embed(f"chart-{number}", one) for number, (caption, one) in numbered}
-        self.parts.append(Part("charts", drawn))
-        self.charts_drawn += len(drawn)
+        self.parts.append(Part("charts", embed(figures)))
 
 
 def lines(
@@ -69,7 +65,7 @@ def lines(
             y=[point[1] for point in points],
             name=name,
             mode=mode,
-            marker_color=COLOURS[index % len(COLOURS)],
+            marker_color=PALETTE[index % len(PALETTE)],
             marker_size=6,
             showlegend=len(curves) > 1,
         )

@@ -8,9 +8,9 @@ from PIL import Image
 
 from reports import series
 from reports.page import write_report
-from reports.pictures import sheet_png
 from studies.published import MNIST_FINGERPRINT, PUBLISHED
 from tuner.folder import RunFolder
+from tuner.pictures import sheet_png
 from tuner.records import Record
 
 

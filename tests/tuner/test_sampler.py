@@ -7,7 +7,8 @@ from optuna.distributions import FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
 from studies.search_spaces import SEARCH_SPACES, SHARP_CODES
-from tuner.sampler import RankSampler, normal_scores
+from tuner.ranking import normal_scores
+from tuner.sampler import RankSampler
 
 SPACE = {"x": FloatDistribution(0, 1), "y": FloatDistribution(0, 1)}
 

@@ -15,7 +15,7 @@ import ray
 import setproctitle
 
 from studies.errors import InputError, summarise
-from tuner.workers.hosts import Host, LostError
+from tuner.workers.hosts import Host, LostError, answer
 from tuner.workers.worker import Worker
 
 ROOT = Path(__file__).parents[2]
@@ -30,12 +30,7 @@ class _Actor:
         self._worker = Worker(device)
 
     def call(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        try:
-            return method(self._worker, *arguments)
-        except InputError as error:
-            return error
-        except Exception as error:
-            return LostError(summarise(error))
+        return answer(lambda: method(self._worker, *arguments))
 
 
 class Actor(Host):

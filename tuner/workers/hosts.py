@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
+from studies.errors import InputError, summarise
 from tuner.workers.lanes import LANES
 from tuner.workers.messages import Rows
 from tuner.workers.worker import Worker
@@ -19,6 +20,16 @@ class LostError(Exception):
         super().__init__(reason)
         self.blameless = blameless
         """Whether the cause is known to lie outside the trials that it held."""
+
+
+def answer(call: Callable[[], Any]) -> Any:
+    """Its result or its error, as a worker in another process sends them."""
+    try:
+        return call()
+    except InputError as error:
+        return error
+    except Exception as error:
+        return LostError(summarise(error))
 
 
 class Host(ABC):

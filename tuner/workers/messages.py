@@ -54,6 +54,7 @@ class Measurement:
     forecast: Forecast
     scoring: float
     device: str
+    hardware: str
     arithmetic: Arithmetic
 
 
@@ -106,6 +107,8 @@ class Outcome:
     estimate: Values | None = None
     verdict: Verdict | None = None
     model: bytes | None = None
+    picture: bytes | None = None
+    """Of its samples, as PNG. It comes with any score."""
     forecast: Forecast | None = None
     curve: Sequence[tuple[int, float]] = ()
     terms: Sequence[tuple[int, float, float]] = ()

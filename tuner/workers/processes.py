@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -24,9 +25,9 @@ from joblib.externals.loky.backend import get_context
 from joblib.externals.loky.backend.reduction import dumps, loads
 from joblib.externals.loky.backend.utils import kill_process_tree
 
-from studies.errors import InputError, RunError, summarise
+from studies.errors import InputError, RunError
 from tuner.signals import STOPS
-from tuner.workers.hosts import Host, LostError
+from tuner.workers.hosts import Host, LostError, answer
 from tuner.workers.messages import Rows
 from tuner.workers.worker import Worker
 
@@ -136,17 +137,14 @@ def _serve(pipe: Connection, device: str, parent: int) -> None:
     with suppress(OSError):  # Where memory runs out, Linux then ends this and not the coordinator.
         Path("/proc/self/oom_score_adj").write_text("1000")
     worker = Worker(device)
+
+    def obey(request: bytes) -> Any:
+        method, arguments = loads(request)
+        return method(worker, *arguments)
+
     with suppress(EOFError, OSError):
         while True:
-            request = pipe.recv_bytes()
-            try:
-                method, arguments = loads(request)
-                result = method(worker, *arguments)
-            except InputError as error:
-                result = error
-            except Exception as error:
-                result = LostError(summarise(error))
-            pipe.send_bytes(dumps(result))
+            pipe.send_bytes(dumps(answer(partial(obey, pipe.recv_bytes()))))
 
 
 def _die_with(parent: int) -> None:

@@ -19,9 +19,12 @@ from torch import Tensor
 from mmd import Score, Trainer, TrainingSet
 from mmd.codings import Columns
 from mmd.descent import DivergedError
+from mmd.devices import device_name
 from mmd.training_set import Key
 from studies.errors import InputError
+from studies.forms import Form
 from tuner.judge import Judge, Origin
+from tuner.portraits import Portraitist
 from tuner.workers import states
 from tuner.workers.arithmetic import Arithmetic
 from tuner.workers.lanes import TURN, Lane
@@ -68,6 +71,7 @@ class Worker:
         except ValueError as error:
             raise InputError(str(error)) from error
         self._judge = Judge(self._data, _tensor(rows.validation))
+        self._portraitist = Portraitist(Form.from_json(brief.form), brief.coding, self._data.values)
         if brief.recipe.space == "code":
             _ = self._data.components  # Here, since no lane waits for what another computes.
 
@@ -80,6 +84,7 @@ class Worker:
             scoring=self._judge.seconds_to_judge(model) + preparation * table,
             forecast=probe.forecast(),
             device=self._device.type,
+            hardware=device_name(self._device),
             arithmetic=self._arithmetic,
         )
 
@@ -166,6 +171,8 @@ class Worker:
             outcome.verdict = verdict = self._judge.verdict(trainer.model)
             origin = Origin(trial=task.trial, iterations=trainer.iterations, verdict=verdict)
             outcome.model = trainer.model.to_bytes({"origin": origin.to_json(), "form": brief.form})
+        if task.estimate or task.verdict:
+            outcome.picture = self._portraitist.portrait(trainer.model)
         if task.forecast:
             outcome.forecast = trainer.forecast()
         outcome.curve, outcome.terms = [*trainer.matcher.curve], [*trainer.matcher.terms]

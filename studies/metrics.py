@@ -1,4 +1,4 @@
-"""The side metrics, as the terminal and the report name and explain them."""
+"""The side metrics, as the terminal, the dashboard and the report name and explain them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -28,12 +28,17 @@ def png(pixels: NDArray[np.uint8]) -> bytes:
     return content.getvalue()
 
 
-def sheet_png(images: NDArray[np.float32]) -> bytes:
-    """Images in [0, 1], laid out as squarely as they go."""
+def side_for(shape: tuple[int, ...], pixels: int) -> int:
+    """How many images of this shape go across a sheet of about that width. At least two."""
+    return max(2, pixels // max(SMALLEST_SIDE, *shape))
+
+
+def sheet_png(images: NDArray[np.float32], columns: int | None = None) -> bytes:
+    """Images in [0, 1], by default laid out as squarely as they go."""
     pictures = as_bytes(images)
     count, height, width, *channels = pictures.shape
     zoom = math.ceil(SMALLEST_SIDE / max(height, width))
-    columns = math.ceil(math.sqrt(count))
+    columns = columns or math.ceil(math.sqrt(count))
     across, down = width * zoom + GUTTER, height * zoom + GUTTER
     size = (math.ceil(count / columns) * down + GUTTER, columns * across + GUTTER, *channels)
     sheet = np.full(size, GUTTER_GREY, np.uint8)

@@ -1,0 +1,78 @@
+"""All that is known of a run, for its report and its summary. Reading one loads no torch."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from studies.forms import Form
+from tuner.folder import RunFolder
+from tuner.inspection.result import Inspection
+from tuner.records import Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kept:
+    """The stored model."""
+
+    trial: int
+    iterations: int
+    form: Form
+    copies: bool
+    validation: dict[str, float]
+    test: dict[str, float] | None
+    """The same measures, once the run has closed with this model."""
+
+    @property
+    def split(self) -> str:
+        return "test" if self.test else "validation"
+
+    @property
+    def score(self) -> dict[str, float]:
+        return self.test or self.validation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dossier:
+    folder: RunFolder
+    record: Record
+    kept: Kept | None
+    inspection: Inspection | None
+    """Only if it is of the stored model."""
+
+    @classmethod
+    def read(cls, path: str | Path) -> "Dossier":
+        record = Record.read(folder := RunFolder(Path(path)))
+        if not folder.model.exists():
+            return cls(folder=folder, record=record, kept=None, inspection=None)
+        notes, model_hash = folder.model_notes(), folder.model_hash()
+        origin, final = json.loads(notes["origin"]), folder.tested(model_hash)
+        measures = {key: one for key, one in origin["verdict"]["score"].items() if one is not None}
+        test = final and final | {"log_likelihood": final["test_log_likelihood"]}
+        kept = Kept(
+            trial=origin["trial"],
+            iterations=origin["iterations"],
+            form=Form.from_json(notes["form"]) if "form" in notes else Form(),
+            copies=origin["verdict"]["copies"],
+            validation=measures,
+            test=test and {key: test[key] for key in measures},
+        )
+        inspection = Inspection.read(folder)
+        current = inspection and (inspection.model, inspection.split) == (model_hash, kept.split)
+        return cls(
+            folder=folder, record=record, kept=kept, inspection=inspection if current else None
+        )
+
+    @property
+    def name(self) -> str:
+        """The folder as commands on a page name it: from the working directory, or by itself."""
+        path, here = self.folder.path.resolve(), Path.cwd()
+        below = here in path.parents and here not in Path.home().parents and here != here.parent
+        name = path.relative_to(here).as_posix() if below else path.name
+        return "./" * name.startswith("-") + name
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Of the stored model."""
+        searched = self.record.trials[self.kept.trial : self.kept.trial + 1] if self.kept else []
+        return self.record.settings.parameters | (searched[0].params if searched else {})

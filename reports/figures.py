@@ -1,0 +1,48 @@
+"""What all charts share. They have no background, and their colours stand on light and on dark."""
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+
+BLUE, ORANGE, GREEN, RED, GREY = "#3b82d6", "#e8730c", "#2f9e6b", "#dc4444", "#97a1ad"
+PALETTE = (BLUE, ORANGE, GREEN, RED, "#9467d8", GREY)
+RULE, CLEAR = "rgba(140, 150, 165, 0.22)", "rgba(0, 0, 0, 0)"
+LABEL_LENGTH = 16
+
+Axis = dict[str, Any]
+
+
+def figure(traces: Sequence[Any], x_axis: Axis, y_axis: Axis, height: int = 320) -> go.Figure:
+    plain = {"gridcolor": RULE, "zeroline": False, "automargin": True, "title_standoff": 8}
+    plain |= {"ticklabelstandoff": 5, "title_font_size": 12}
+    layout = {
+        "template": {},
+        "height": height,
+        "margin": {"l": 4, "r": 12, "t": 8, "b": 4},
+        "font": {"family": "system-ui, sans-serif", "size": 12},
+        "legend": {"orientation": "h", "x": 0, "yanchor": "bottom", "y": 1.0},
+        "paper_bgcolor": CLEAR,
+        "plot_bgcolor": CLEAR,
+        "dragmode": False,  # On a phone, a drag should scroll the page.
+        "xaxis": plain | x_axis,
+        "yaxis": plain | y_axis,
+    }
+    return go.Figure(list(traces), layout)
+
+
+def logarithmic(title: str, values: Sequence[float]) -> Axis:
+    """With ticks at 1, 2 and 5, or at powers of ten where those would crowd."""
+    ticks = {"dtick": 1} if max(values) > 300 * min(values) else {"dtick": "D2"}
+    narrow = max(values) < 4 * min(values)
+    return {"title": title, "type": "log", "tickformat": "~s" if max(values) >= 1e3 else "~g"} | (
+        {"minorloglabels": "complete"} | ({} if narrow else ticks)
+    )
+
+
+def as_text(name: object, length: int = LABEL_LENGTH) -> str:
+    """A user's text for a chart, where Plotly would read tags, and templates in a hover label."""
+    text = str(name)
+    short = text if len(text) <= length else text[: length - 1] + "…"
+    return html.escape(short, quote=False).replace("%{", "%&#123;")

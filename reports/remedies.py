@@ -1,0 +1,108 @@
+"""The commands that a report suggests, each of which runs as it stands."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+from reports.dossier import Dossier
+from studies.budgets import MAX_COUNT
+from studies.durations import LONGEST, format_duration
+
+LONGER = 4
+SAMPLE_FILES = {"images": "samples.png", "array": "samples.npy", "table": "samples.csv"}
+
+
+@dataclass(frozen=True)
+class Remedy:
+    purpose: str
+    command: str
+
+
+class Remedies:
+    """`name` is the run's folder, as the commands spell it."""
+
+    def __init__(self, dossier: Dossier, name: str) -> None:
+        self._dossier, self._name, self._settings = dossier, name, dossier.record.settings
+        self._tuning = self._settings.command == "tune"
+
+    def sample(self) -> Remedy:
+        if "generator" in self._settings.own:
+            call = f"tuner.load({self._name!r}, generator=generator).model.sample(100)"
+            return Remedy("Draw samples", call)
+        kind = self._dossier.kept.form.kind if self._dossier.kept else "images"
+        return Remedy("Draw samples", self._line("sample", "-n", "100", "-o", SAMPLE_FILES[kind]))
+
+    def watch(self) -> Remedy:
+        return Remedy("Watch it", self._line("dashboard"))
+
+    def inspect(self) -> Remedy:
+        moved = ["--data", "DATA"] * self._settings.in_memory
+        return Remedy("Set the model against its data", self._line("report", *moved))
+
+    def go_on(self) -> Remedy:
+        return Remedy("Go on", self._run())
+
+    def repeat(self) -> Remedy:
+        return Remedy("Repeat it", self._run("again"))
+
+    def sharpen(self) -> Remedy:
+        if self._settings.objective == "fidelity":
+            return self.search_more()
+        purpose = "Ask for sharp and varied samples, at some cost in score"
+        return Remedy(purpose, self._run("fidelity", objective="fidelity"))
+
+    def train_longer(self) -> Remedy:
+        record, budget = self._dossier.record, self._settings.budget
+        legs = record.full_run["scores"] if record.full_run else []
+        reached = legs[-1]["iterations"] if legs and budget.timed else budget.final_iterations
+        options = self._more_time(LONGER)
+        if (wanted := min(LONGER * reached, MAX_COUNT)) > budget.final_iterations:
+            options["final_iterations" if self._tuning else "iterations"] = wanted
+        return Remedy("Train longer", self._run("" if self._tuning else "longer", **options))
+
+    def search_more(self) -> Remedy:
+        if not self._tuning:
+            return self.train_longer()
+        trials = 2 * max(self._settings.budget.trials, len(self._dossier.record.trials))
+        return Remedy("Search further", self._run(trials=trials, **self._more_time(LONGER)))
+
+    def learn_better(self) -> Remedy:
+        if self._settings.recipe in ("code", "table") or self._settings.own:
+            return self.train_longer()
+        return Remedy("Try the default recipe", self._run("auto", recipe="auto"))
+
+    def keep_away(self) -> Remedy:
+        """A search prefers what does not copy, so it needs only more trials."""
+        if self._tuning:
+            return self.search_more()
+        if self._settings.recipe == "table":
+            fewer = max(1, int(self._dossier.parameters["clusters"]) // LONGER)
+            return Remedy("Use fewer clusters", self._run("coarser", set=f"clusters={fewer}"))
+        shorter = max(1, self._dossier.kept.iterations // LONGER if self._dossier.kept else 1)
+        return Remedy("Stop earlier", self._run("shorter", iterations=shorter))
+
+    def steady(self) -> Remedy:
+        if self._tuning:
+            return self.search_more()
+        rate = f"learning_rate={float(self._dossier.parameters['learning_rate']) / 10:.3g}"
+        return Remedy("Lower the learning rate", self._run("slower", set=rate))
+
+    def _more_time(self, factor: int) -> dict[str, Any]:
+        budget = self._settings.budget
+        seconds = min(factor * max(budget.seconds, self._dossier.record.seconds), LONGEST)
+        return {"time_budget": format_duration(seconds)} if budget.timed else {}
+
+    def _run(self, suffix: str = "", **options: Any) -> str:
+        """This run with these options, or with a suffix a new one from its study file."""
+        out = f"{self._name}-{suffix}" if suffix else self._name
+        if self._settings.own or self._settings.in_memory:
+            own = [f"{part}={part}" for part in self._settings.own]
+            given = [f"{key}={value!r}" for key, value in ({"out": out} | options).items()]
+            return f"tuner.tune({', '.join(['data', *given, *own])})"
+        words = [f"{self._name}/study.toml"] * bool(suffix) + ["--out", out]
+        for key, value in options.items():
+            words += ["--" + key.replace("_", "-"), str(value)]
+        return shlex.join(["mmd-tune", self._settings.command, *words])
+
+    def _line(self, command: str, *words: str) -> str:
+        return shlex.join(["mmd-tune", command, self._name, *words])

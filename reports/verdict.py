@@ -1,0 +1,113 @@
+"""Whether to trust a run's model, in sentences, and what to run next.
+
+It rests on training and validation data alone, since its advice steers the next run.
+"""
+
+from dataclasses import dataclass
+
+from optuna.trial import TrialState
+
+from reports.dossier import Dossier, Kept
+from reports.remedies import Remedies, Remedy
+from reports.standing import last_gain
+from tuner.records import REASON
+
+FEW_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    """`blurred`, `collapsed`, `copying`, `undertrained` or `sound`, or else the run's state."""
+    sentence: str
+    remedy: Remedy
+
+    @property
+    def tone(self) -> str:
+        tones = {"sound": "good", "copying": "bad", "collapsed": "bad", "failed": "bad"}
+        return tones.get(self.name, "warning")
+
+
+def verdict(dossier: Dossier, name: str | None = None) -> list[Finding]:
+    """The gravest first. `name` is the run's folder in the commands."""
+    record, kept, remedies = dossier.record, dossier.kept, Remedies(dossier, name or dossier.name)
+    findings = _of_model(dossier, kept, remedies) if kept else []
+    if record.finished:
+        return findings
+    ended = [trial for trial in record.trials if trial.state.is_finished()]
+    failed = [trial for trial in ended if trial.state == TrialState.FAIL]
+    if failed and not (kept or record.live) and len(ended) == len(record.trials):
+        cause = failed[-1].user_attrs.get(REASON, "no reason is recorded")
+        sentence = f"No trial completed. The last of {len(failed):,} to fail: {cause}."
+        return [Finding("failed", sentence, remedies.steady())]
+    so_far = "What follows is of its best model so far." if kept else "It has no model yet."
+    remedy = remedies.watch() if record.live else remedies.go_on()
+    state = Finding(record.state, f"This run is not finished. {so_far}", remedy)
+    # Nothing can be extended until it has finished, and the rest of it may mend the fault.
+    return [state, *(Finding(one.name, one.sentence, remedy) for one in findings)]
+
+
+def _of_model(dossier: Dossier, kept: Kept, remedies: Remedies) -> list[Finding]:
+    findings, unit = [], kept.form.unit
+    if kept.copies:
+        rate, closeness = kept.validation["copy_rate"], kept.validation.get("closeness")
+        evidence = f"{rate:.1%} of its samples all but repeat one of the training {unit}"
+        if closeness is not None:
+            evidence += (
+                f", and their closeness to those is {closeness:.2f}, where fresh rows have 0.5"
+            )
+        sentence = f"Treat its samples as real data: {evidence}."
+        findings.append(Finding("copying", sentence, remedies.keep_away()))
+    if (inspection := dossier.inspection) is None:
+        sentence = "The other checks need the data, which was not read for this page."
+        return [*findings, Finding("unchecked", sentence, remedies.inspect())]
+
+    seen = inspection.symptoms
+    faults = {
+        "junk": Finding(
+            "undertrained",
+            f"Many samples are noise: they lie near real data only {seen['near']:.0%} as often as "
+            f"real {unit} do.",
+            remedies.learn_better(),
+        ),
+        "collapsed": Finding(
+            "collapsed",
+            f"Parts of the data that hold {seen['missed']:.0%} of its {unit} get next to no "
+            "samples.",
+            remedies.sharpen(),
+        ),
+        "blurred": Finding(
+            "blurred",
+            f"Samples are smoother and more alike than real {unit}: among similar ones, they vary "
+            f"only {seen['spread']:.0%} as much.",
+            remedies.sharpen(),
+        ),
+        "smeared": Finding(
+            "blurred",
+            f"Samples are smeared around the real {unit}: among similar ones, they vary "
+            f"{seen['spread']:.1f} times as much.",
+            remedies.sharpen(),
+        ),
+        "unlike": Finding(
+            "undertrained",
+            f"Samples cover the data, but a simple classifier tells them from real {unit}: it "
+            f"scores {seen['told_apart']:.2f}, where chance is 0.5.",
+            remedies.learn_better(),
+        ),
+    }
+    findings += [faults[name] for name in inspection.faults]
+    if (gain := last_gain(dossier)) and all(one.name != "undertrained" for one in findings):
+        opening = "It" if findings else "No fault shows in its samples, but it"
+        findings.append(
+            Finding(
+                "undertrained", f"{opening} was still learning: {gain}.", remedies.train_longer()
+            )
+        )
+    if findings:
+        return findings
+    sentence = (
+        f"Samples lie near real {unit}, cover them, vary {seen['spread']:.0%} as much among "
+        "similar ones, and are not copies."
+    )
+    few = f" With so few {unit}, only a gross fault would show." * (seen["rows"] < FEW_ROWS)
+    return [Finding("sound", sentence + few, remedies.sample())]

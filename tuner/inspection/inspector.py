@@ -1,0 +1,120 @@
+"""The making of an inspection."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from mmd import diagnosis, two_sample_test
+from mmd.baselines import baselines
+from mmd.distances import thin
+from mmd.parts import OURS, Parts
+from mmd.plane import CELLS, Plane
+from mmd.scorers import Scorer
+from mmd.scoring import SAMPLES
+from studies.dataset import Dataset
+from tuner.best_model import load_model, read_origin
+from tuner.folder import RunFolder
+from tuner.inspection import images
+from tuner.inspection.exhibit import Exhibit, rounded
+from tuner.inspection.result import Inspection, Json
+
+PERMUTATIONS = 99
+WITNESS_ROWS = 1_000
+BINS = 24
+PROFILE_VALUES, PROFILE_SAMPLES = 400, 4
+
+
+@torch.no_grad()
+def inspect(
+    folder: RunFolder, dataset: Dataset, parts: Parts = OURS, with_baselines: bool = True
+) -> Inspection:
+    """Of the stored model, on the CPU. What the folder's inspection has already is kept."""
+    model_hash, earlier = folder.model_hash(), Inspection.read(folder)
+    split = "test" if folder.tested(model_hash) else "validation"
+    scores = earlier.baselines if earlier and earlier.split == split else {}
+    if with_baselines and not scores:
+        scores = _baselines(dataset, split)
+    if earlier and earlier.model == model_hash:
+        return replace(earlier, split=split, baselines=scores)
+
+    exhibit, origin = Exhibit(load_model(folder, parts), dataset), read_origin(folder)
+    assert origin is not None
+    auc = origin.verdict.score.classifier_auc or 0.5
+    symptoms = diagnosis.examine(exhibit.made, exhibit.points, auc)
+    # Against the training rows, since a few validation rows would show little.
+    pair = thin(exhibit.points, WITNESS_ROWS), exhibit.made[:WITNESS_ROWS]
+    test = two_sample_test(*pair, permutations=PERMUTATIONS)
+    at_real, at_samples = test.witnesses(*pair)
+    missing = thin(exhibit.train, WITNESS_ROWS)[at_real.argsort(descending=True)]
+    excess = exhibit.samples[at_samples.argsort()]
+
+    views: dict[str, Any]
+    if dataset.form.kind == "images":
+        views = {"pictures": images.sheets(exhibit, missing, excess)}
+    elif dataset.form.columns:
+        from tuner.inspection import tables  # It loads pandas, which images do without.
+
+        views = {"plane": _plane(exhibit), "table": tables.describe(exhibit, missing, excess)}
+    else:
+        views = {"plane": _plane(exhibit), "profile": _profile(exhibit)}
+    return Inspection(
+        model=model_hash,
+        split=split,
+        faults=symptoms.faults,
+        symptoms=asdict(symptoms),
+        baselines=scores,
+        distances=_distances(exhibit),
+        p_value=test.p_value,
+        **views,
+    )
+
+
+def _baselines(dataset: Dataset, split: str) -> dict[str, dict[str, float]]:
+    train, validation = torch.from_numpy(dataset.train), torch.from_numpy(dataset.validation)
+    scorer = Scorer.of(dataset.coding, train, dataset.points.flatten(1), validation)
+    held_out = torch.from_numpy(dataset.test) if split == "test" else None
+    return {
+        name: scorer.score(samples, held_out).measures() | {"samples": len(samples)}
+        for name, samples in baselines(dataset.coding, train, dataset.points, SAMPLES)
+    }
+
+
+def _distances(exhibit: Exhibit) -> Json:
+    both = {"samples": exhibit.nearest[0], "real": exhibit.fresh_distances()}
+    top = max(float(one.quantile(0.99)) for one in both.values()) or 1.0
+    shares = {
+        name: rounded(one.clamp_max(top).histc(BINS, 0, top) / len(one))
+        for name, one in both.items()
+    }
+    return shares | {"at": rounded((torch.arange(BINS) + 0.5) * top / BINS)}
+
+
+def _plane(exhibit: Exhibit) -> Json:
+    plane, copies = Plane(exhibit.dataset.coding, exhibit.train), exhibit.copies
+    if exhibit.points.shape[1] < 2:
+        return {}
+    places = plane.places(exhibit.samples[: len(copies)])
+    jitter = torch.rand(places.shape, generator=torch.Generator().manual_seed(0)) - 0.5
+    places += copies[:, None] * jitter * (plane.high - plane.low) / CELLS  # Else it is a real row.
+    return {
+        "columns": plane.columns,
+        "low": plane.low.tolist(),
+        "high": plane.high.tolist(),
+        "counts": plane.counts.tolist(),
+        "samples": places[places.isfinite().all(1)].tolist(),
+    }
+
+
+def _profile(exhibit: Exhibit) -> Json:
+    at = thin(torch.arange(exhibit.train[0].numel()), PROFILE_VALUES)
+    real, made = (
+        thin(rows, diagnosis.ROWS).flatten(1)[:, at] for rows in (exhibit.train, exhibit.samples)
+    )
+    bands = {
+        name: rounded(torch.from_numpy(np.quantile(rows.numpy(), [0.05, 0.5, 0.95], axis=0)))
+        for name, rows in (("real", real), ("made", made))
+    }
+    shown = made[: len(exhibit.copies)][~exhibit.copies][:PROFILE_SAMPLES]
+    return bands | {"at": at.tolist(), "samples": rounded(shown)}

@@ -1,0 +1,44 @@
+"""`inspection.json`."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from tuner.folder import RunFolder, write
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection:
+    model: str
+    """The hash of the model file that was inspected."""
+    split: str
+    """That the baselines are scored on: `test` once the model has been, and else `validation`."""
+    faults: list[str]
+    symptoms: dict[str, float]
+    """See `mmd.diagnosis`."""
+    baselines: dict[str, dict[str, float]]
+    """The measures and the number of `samples` of each. Empty if there was no time for them."""
+    distances: Json
+    """Histograms of the distance to the nearest training row, from samples and from fresh rows."""
+    p_value: float
+    """Of the two-sample test whose witness is shown."""
+
+    pictures: dict[str, str] = field(default_factory=dict)
+    """Sheets of images, as PNG in base64."""
+    plane: Json = field(default_factory=dict)
+    profile: Json = field(default_factory=dict)
+    """Of a wide array."""
+    table: Json = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> "Inspection | None":
+        """None if there is none, or a damaged one. It can be made again."""
+        try:
+            return cls(**json.loads(folder.inspection.read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+
+    def write(self, folder: RunFolder) -> None:
+        write(folder.inspection, json.dumps(vars(self), allow_nan=False))

@@ -1,0 +1,156 @@
+"""A table's samples against its training rows, in aggregates: columns, pairs and the witness."""
+
+import math
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from mmd.distances import thin
+from mmd.resemblance import column_shapes
+from studies.forms import Column
+from studies.tables.restoring import restore, values_of
+from tuner.inspection.exhibit import Exhibit, rounded
+from tuner.inspection.result import Json
+
+ROWS = 10_000
+SHOWN_ROWS = 10
+BINS = 24
+OUTLYING = 0.005  # The share of rows that is gathered into each end bin.
+CATEGORIES = 7
+PAIRED_COLUMNS = 24
+LEVELS = 8  # Of a column, in a table of joint counts.
+FEWEST_IN_A_GROUP, GROUP_SHARE, TRAITS = 10, 0.1, 3
+MISSING = "(missing)"
+
+
+def describe(exhibit: Exhibit, missing: Tensor, excess: Tensor) -> Json:
+    """`missing` are real rows and `excess` samples, each in the witness's order."""
+    columns, real, made = exhibit.dataset.form.columns, thin(exhibit.train, ROWS), exhibit.samples
+    varied = {
+        index: column
+        for index, column in enumerate(columns)
+        if len(real[:, index].nan_to_num(torch.inf).unique()) > 1
+    }
+    copies = exhibit.copies
+    return {
+        "rows": as_text(columns, made[: len(copies)][~copies][:SHOWN_ROWS]),
+        "copies": copies.double().mean().item(),
+        "columns": [_margin(one, real[:, index], made[:, index]) for index, one in varied.items()],
+        "pairs": _pairs(varied, real, made),
+        "missing": _traits(varied, missing),
+        "excess": _traits(varied, excess),
+    }
+
+
+def beside_neighbours(exhibit: Exhibit) -> list[tuple[list[str], list[str]]]:
+    """Samples, each with its nearest real row. This is never stored."""
+    chosen = exhibit.samples[:SHOWN_ROWS], exhibit.train[exhibit.nearest[1][:SHOWN_ROWS]]
+    return [*zip(*(as_text(exhibit.dataset.form.columns, rows) for rows in chosen), strict=True)]
+
+
+def as_text(columns: tuple[Column, ...], cells: Tensor) -> list[list[str]]:
+    frame = restore(columns, cells.numpy())
+    rows: list[list[str]] = frame.astype(str).mask(frame.isna(), "").to_numpy().tolist()
+    return rows
+
+
+def _margin(column: Column, real: Tensor, made: Tensor) -> Json:
+    gap = 1 - column_shapes(made[:, None], real[:, None], [bool(column.categories)])
+    about = {"name": str(column.name), "gap": round(gap, 4)}
+    pair = {"real": real, "made": made}
+    if column.categories:
+        shares = {name: _shares(cells, len(column.categories)) for name, cells in pair.items()}
+        top = shares["real"].argsort(descending=True, stable=True)
+        top, rest = top.tensor_split([CATEGORIES - (len(top) > CATEGORIES)])
+        top = top.sort().values if column.ordered else top
+        labels = [_spelt(column, code) for code in top.tolist()]
+        labels += [f"({len(rest):,} others)"] * bool(len(rest))
+        bars = {name: torch.cat([own[top], own[rest].sum()[None]]) for name, own in shares.items()}
+        return about | {"labels": labels, **{k: rounded(v[: len(labels)]) for k, v in bars.items()}}
+    known = {name: cells[~cells.isnan()] for name, cells in pair.items()}
+    low, high = np.quantile(known["real"], [OUTLYING, 1 - OUTLYING], method="nearest").tolist()
+    # Bins of whole steps, or some would hold one more possible value than their neighbours.
+    step = column.step / column.scale
+    width = step * math.ceil((high - low + step) / step / BINS) if step else (high - low) / BINS
+    count = min(BINS, math.floor((high - low + step / 2) / width) + 1) if width else 1
+    for name, cells in known.items():
+        bins = ((cells - low + step / 2) / (width or 1)).floor().clamp(0, count - 1)
+        about[name] = rounded(_shares(bins, count))
+    return about | {
+        "ends": [_spelt(column, low), _spelt(column, high)],
+        "gaps": [cells.isnan().double().mean().item() for cells in pair.values()],
+    }
+
+
+def _pairs(varied: dict[int, Column], real: Tensor, made: Tensor) -> Json:
+    """Spearman's correlation between numbers, and Cramér's V where a column has categories."""
+    chosen = thin(torch.tensor([*varied], dtype=torch.long), PAIRED_COLUMNS).tolist()
+    if len(chosen) < 2:
+        return {}
+    nominal = [bool(varied[index].categories) for index in chosen]
+    count = min(len(real), len(made))  # V is biased upwards in few rows, so both have as many.
+    real, made = thin(real, count)[:, chosen], made[:count, chosen]
+    pairs: Json = {"names": [str(varied[index].name) for index in chosen]}
+    for name, cells in (("real", real), ("made", made)):
+        matrix = pd.DataFrame(cells.numpy()).rank().corr().fillna(0).to_numpy(copy=True)
+        levels = [*map(_levels, cells.T, real.T, nominal)]
+        for first, second in combinations(range(len(chosen)), 2):
+            if nominal[first] or nominal[second]:
+                matrix[first, second] = _cramer(levels[first], levels[second])
+                matrix[second, first] = matrix[first, second]
+        pairs[name] = matrix.round(3).tolist()
+    return pairs
+
+
+def _levels(cells: Tensor, real: Tensor, nominal: bool) -> Tensor:
+    """The real rows' commonest categories and the rest, or their quantiles and a missing value."""
+    if nominal:
+        sizes = real.long().bincount(minlength=int(cells.max()) + 1)
+        return sizes.argsort(descending=True, stable=True).argsort()[cells.long()].clamp_max(LEVELS)
+    edges = real.nanquantile(torch.arange(1, LEVELS, dtype=real.dtype) / LEVELS).nan_to_num()
+    return torch.bucketize(cells.contiguous(), edges).masked_fill(cells.isnan(), LEVELS)
+
+
+def _cramer(first: Tensor, second: Tensor) -> float:
+    joint = _shares(first * (LEVELS + 1) + second, (LEVELS + 1) ** 2).view(LEVELS + 1, -1)
+    joint = joint[joint.sum(1) > 0][:, joint.sum(0) > 0]
+    expected = joint.sum(1, keepdim=True) * joint.sum(0)
+    return math.sqrt(((joint - expected) ** 2 / expected).sum() / max(1, min(joint.shape) - 1))
+
+
+def _traits(varied: dict[int, Column], ranked: Tensor) -> list[list[str]]:
+    """How the first rows differ from all: a column, its value in them, and its value in all."""
+    group = ranked[: max(FEWEST_IN_A_GROUP, int(GROUP_SHARE * len(ranked)))]
+    traits = []
+    for index, column in varied.items():
+        own, every = group[:, index], ranked[:, index]
+        if column.categories:
+            here, there = (_shares(cells, len(column.categories)) for cells in (own, every))
+            code = int((here - there).argmax())
+            words = f"{here[code]:.0%} {_spelt(column, code)}", f"{there[code]:.0%}"
+            traits.append((float(here[code] - there[code]), str(column.name), *words))
+            continue
+        here, there = own.isnan().double().mean(), every.isnan().double().mean()
+        traits.append(
+            (float(here - there), str(column.name), f"{here:.0%} {MISSING}", f"{there:.0%}")
+        )
+        if 2 * here < 1:
+            gap = 1 - column_shapes(own[~own.isnan(), None], every[~every.isnan(), None], [False])
+            medians = (_spelt(column, float(cells.nanmedian())) for cells in (own, every))
+            traits.append((gap, str(column.name), f"median {next(medians)}", next(medians)))
+    return [words for gap, *words in sorted(traits, reverse=True)[:TRAITS] if gap > 0]
+
+
+def _shares(codes: Tensor, count: int) -> Tensor:
+    return codes.long().bincount(minlength=count).double() / max(1, len(codes))
+
+
+def _spelt(column: Column, cell: float) -> str:
+    if column.categories:
+        return MISSING if (name := column.categories[int(cell)]) is None else str(name)
+    if column.kind in ("number", "integer"):
+        return f"{cell:,.0f}" if 1e4 <= abs(cell) < 1e12 else f"{cell:.4g}"
+    return str(values_of(column, np.array([cell])).astype(str)[0])

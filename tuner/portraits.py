@@ -1,0 +1,34 @@
+"""The picture of a model in training, which the dashboard and the report show."""
+
+import numpy as np
+from torch import Tensor
+
+from mmd import Model
+from mmd.codings import Coding
+from mmd.plane import CELLS, Plane
+from studies.forms import Form
+from tuner.judge import SEED
+from tuner.pictures import png, sheet_png, side_for
+
+SHEET_PIXELS = 200
+DOTS, DOT_PIXELS, DOTS_A_CELL = 500, 2, 3
+ORANGE = (217, 101, 13)
+
+
+class Portraitist:
+    """Images go on a sheet, from the same noise each time. Rows are dots over real ones."""
+
+    def __init__(self, form: Form, coding: Coding, train: Tensor) -> None:
+        self._plane = None if form.kind == "images" else Plane(coding, train)
+        self._count = DOTS if self._plane else side_for(form.shape, SHEET_PIXELS) ** 2
+
+    def portrait(self, model: Model) -> bytes:
+        samples = model.sample(self._count, SEED).cpu()
+        if self._plane is None:
+            return sheet_png(samples.numpy())
+        density = np.sqrt(self._plane.counts.numpy() / max(1, int(self._plane.counts.max())))
+        grey = (255 - 140 * density).astype(np.uint8).repeat(DOTS_A_CELL, 0).repeat(DOTS_A_CELL, 1)
+        pixels = np.stack([grey] * 3, 2)
+        across, up = self._plane.cells(samples, CELLS * DOTS_A_CELL).numpy().T
+        pixels[up, across] = ORANGE
+        return png(pixels[::-1].repeat(DOT_PIXELS, 0).repeat(DOT_PIXELS, 1))
