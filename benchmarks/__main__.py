@@ -16,6 +16,7 @@ from benchmarks import (
     modes,
     public_tables,
     ranks,
+    report,
     scale,
     search,
     step,
@@ -40,6 +41,7 @@ def main() -> None:
         "compare": two_sample.speed,
         "memory": memory.rows,
         "commands": commands.rows,
+        "report": report.rows,
         "tables": lambda: public_tables.rows(
             arguments.table, arguments.seconds, arguments.peer_seconds, arguments.keep
         ),

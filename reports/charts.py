@@ -94,7 +94,8 @@ def _history(series: Sequence[Series], score: str) -> go.Figure:
 
 
 def _curves(series: Sequence[Series], score: str) -> go.Figure:
-    traces = [_trace(one, mode="lines+markers", line_width=1, marker_size=4) for one in series]
+    mode = "lines" if sum(len(one.lines) for one in series) > CROWD else "lines+markers"
+    traces = [_trace(one, mode=mode, line_width=1, marker_size=4) for one in series]
     for one in series:
         if one.kind == "pruned":
             ends = Series("pruned", [line[-1:] for line in one.lines])
@@ -147,7 +148,7 @@ def _widths(placed: Sequence[tuple[Point, float]]) -> go.Figure:
     )
     across, up, _ = zip(*points, strict=True)
     axes = logarithmic(BANDWIDTH, across), logarithmic("mean width of the layers", up)
-    return figure([trace.update(marker=marker)], *axes)
+    return figure([trace.update(marker=marker)], *axes).update_layout(margin_r=80)
 
 
 def _padded(values: Sequence[float]) -> tuple[float, float]:

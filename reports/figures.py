@@ -16,11 +16,12 @@ Axis = dict[str, Any]
 
 def figure(traces: Sequence[Any], x_axis: Axis, y_axis: Axis, height: int = 320) -> go.Figure:
     plain = {"gridcolor": RULE, "zeroline": False, "automargin": True, "title_standoff": 8}
-    plain |= {"ticklabelstandoff": 5, "title_font_size": 12}
+    plain |= {"ticks": "", "ticklabelstandoff": 5, "title_font_size": 12}
     layout = {
         "template": {},
         "height": height,
-        "margin": {"l": 4, "r": 12, "t": 8, "b": 4},
+        # Room for the usual labels. Where Plotly must make more, it draws the chart again.
+        "margin": {"l": 72 if y_axis.get("title") else 48, "r": 16, "t": 42, "b": 52},
         "font": {"family": "system-ui, sans-serif", "size": 12},
         "legend": {"orientation": "h", "x": 0, "yanchor": "bottom", "y": 1.0},
         "paper_bgcolor": CLEAR,
@@ -35,9 +36,9 @@ def figure(traces: Sequence[Any], x_axis: Axis, y_axis: Axis, height: int = 320)
 def logarithmic(title: str, values: Sequence[float]) -> Axis:
     """With ticks at 1, 2 and 5, or at powers of ten where those would crowd."""
     ticks = {"dtick": 1} if max(values) > 300 * min(values) else {"dtick": "D2"}
-    narrow = max(values) < 4 * min(values)
+    narrow = max(values) < 8 * min(values)
     return {"title": title, "type": "log", "tickformat": "~s" if max(values) >= 1e3 else "~g"} | (
-        {"minorloglabels": "complete"} | ({} if narrow else ticks)
+        {"minorloglabels": "complete"} | ({"nticks": 6} if narrow else ticks)
     )
 
 

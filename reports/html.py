@@ -33,8 +33,8 @@ def render(template: str, **content: Any) -> str:
         value=format_value,
         duration=format_duration,
         count="{:,}".format,
-        percent="{:.0%}".format,
-        nats=in_nats,
+        percent="{:.1%}".format,
+        nats=lambda *scores: in_nats(*scores).replace("-", "−"),
         shareable=shareable,
     )
     return environment.get_template(template).render(content, plotly=plotly.offline.get_plotlyjs())

@@ -98,7 +98,9 @@ def _plane(plane: Json, form: Form, real: Places) -> go.Figure:
         | ({"type": "date"} if scale != 1 else {})
         for title, scale, start, end in zip(titles, scales, low, high, strict=True)
     ]
-    return figure(dots if real else [density, *dots], x_axis, y_axis, height=420)
+    return figure(
+        dots if real else [density, *dots], x_axis, y_axis, height=400 if columns else 250
+    )
 
 
 def _profile(profile: Json) -> go.Figure:
@@ -134,7 +136,7 @@ def _pairs(names: Sequence[str], matrix: Sequence[Sequence[float]]) -> go.Figure
         ygap=1,
     )
     labels = [*map(as_text, names)]
-    ticks = {"tickvals": [*range(count)], "showgrid": False, "tickfont_size": 11, "ticks": ""}
+    ticks = {"tickvals": [*range(count)], "showgrid": False, "tickfont_size": 11}
     x_axis = ticks | {"ticktext": labels[:-1], "tickangle": -60}
     y_axis = ticks | {"ticktext": labels[1:], "autorange": "reversed"}
     return figure([cells], x_axis, y_axis, height=min(520, 150 + 24 * count))

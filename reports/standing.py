@@ -56,7 +56,8 @@ def search_notes(record: Record) -> list[str]:
         if not isinstance(bounds, FloatDistribution | IntDistribution) or bounds.single():
             continue
         share = _place(bounds, value)
-        if EDGE < share < 1 - EDGE or value == 0:
+        # Nothing lies beyond a value that turns its part off.
+        if EDGE < share < 1 - EDGE or value == 0 or (name, value) == ("error_clip", 1):
             continue
         end = "lower" if share < 0.5 else "upper"
         advice = "A better value may lie beyond: widen it under [search] in a study file."

@@ -12,7 +12,7 @@ from tuner.pictures import png, sheet_png, side_for
 
 SHEET_PIXELS = 200
 DOTS, DOT_PIXELS, DOTS_A_CELL = 500, 2, 3
-ORANGE = (217, 101, 13)
+BLUE, ORANGE = (59, 130, 214), (232, 115, 12, 255)
 
 
 class Portraitist:
@@ -27,8 +27,9 @@ class Portraitist:
         if self._plane is None:
             return sheet_png(samples.numpy())
         density = np.sqrt(self._plane.counts.numpy() / max(1, int(self._plane.counts.max())))
-        grey = (255 - 140 * density).astype(np.uint8).repeat(DOTS_A_CELL, 0).repeat(DOTS_A_CELL, 1)
-        pixels = np.stack([grey] * 3, 2)
+        pixels = np.empty((CELLS * DOTS_A_CELL, CELLS * DOTS_A_CELL, 4), np.uint8)
+        pixels[..., :3] = BLUE
+        pixels[..., 3] = (220 * density).repeat(DOTS_A_CELL, 0).repeat(DOTS_A_CELL, 1)
         across, up = self._plane.cells(samples, CELLS * DOTS_A_CELL).numpy().T
         pixels[up, across] = ORANGE
         return png(pixels[::-1].repeat(DOT_PIXELS, 0).repeat(DOT_PIXELS, 1))

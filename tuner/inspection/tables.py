@@ -22,6 +22,7 @@ OUTLYING = 0.005  # The share of rows that is gathered into each end bin.
 CATEGORIES = 7
 PAIRED_COLUMNS = 24
 LEVELS = 8  # Of a column, in a table of joint counts.
+RAREST = 0.005  # Of the levels that count there. A handful of rows would rule the result.
 FEWEST_IN_A_GROUP, GROUP_SHARE, TRAITS = 10, 0.1, 3
 MISSING = "(missing)"
 
@@ -116,9 +117,10 @@ def _levels(cells: Tensor, real: Tensor, nominal: bool) -> Tensor:
 
 def _cramer(first: Tensor, second: Tensor) -> float:
     joint = _shares(first * (LEVELS + 1) + second, (LEVELS + 1) ** 2).view(LEVELS + 1, -1)
-    joint = joint[joint.sum(1) > 0][:, joint.sum(0) > 0]
+    joint = joint[joint.sum(1) > RAREST][:, joint.sum(0) > RAREST]
+    joint /= joint.sum()
     expected = joint.sum(1, keepdim=True) * joint.sum(0)
-    return math.sqrt(((joint - expected) ** 2 / expected).sum() / max(1, min(joint.shape) - 1))
+    return math.sqrt(((joint - expected) ** 2 / expected).nansum() / max(1, min(joint.shape) - 1))
 
 
 def _traits(varied: dict[int, Column], ranked: Tensor) -> list[list[str]]:
@@ -152,5 +154,5 @@ def _spelt(column: Column, cell: float) -> str:
     if column.categories:
         return MISSING if (name := column.categories[int(cell)]) is None else str(name)
     if column.kind in ("number", "integer"):
-        return f"{cell:,.0f}" if 1e4 <= abs(cell) < 1e12 else f"{cell:.4g}"
+        return f"{cell:.0f}" if 1e4 <= abs(cell) < 1e12 else f"{cell:.4g}"
     return str(values_of(column, np.array([cell])).astype(str)[0])
