@@ -64,7 +64,7 @@ def of_full_run(record: Record) -> dict[str, go.Figure]:
             height=280,
         )
         for name, (own, title) in curves.items()
-        if own
+        if len({x for one in own for x, _, _ in one.points}) > 1
     }
 
 
@@ -72,7 +72,10 @@ def of_runs(curves: Mapping[str, Series]) -> go.Figure:
     """Each run's full run, by the run's name."""
     traces = [
         _trace(one, mode="lines+markers").update(
-            name=as_text(name, 40), marker_color=PALETTE[index % len(PALETTE)], showlegend=True
+            name=as_text(name, 40),
+            marker_color=PALETTE[index % len(PALETTE)],
+            showlegend=True,
+            legendgroup=None,
         )
         for index, (name, one) in enumerate(curves.items())
     ]

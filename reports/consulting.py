@@ -13,9 +13,10 @@ from studies.messages import log
 REAL_DOTS = 1_000
 
 
-def completed(dossier: Dossier, data: str | None = None) -> Dossier:
-    """With a whole inspection, if the data can be had. `data` says where it is, if it has moved."""
-    if dossier.kept is None or (dossier.inspection and dossier.inspection.baselines):
+def completed(dossier: Dossier, data: str | None = None, *, baselines: bool = True) -> Dossier:
+    """With an inspection, if the data can be had. `data` says where it is, if it has moved."""
+    known = dossier.inspection
+    if dossier.kept is None or (known and (known.baselines or not baselines)):
         return dossier
     from tuner.evaluation import dataset_of  # These load torch.
     from tuner.inspection.inspector import inspect
@@ -23,7 +24,8 @@ def completed(dossier: Dossier, data: str | None = None) -> Dossier:
     try:
         # Beside busy workers, more threads than one are many times slower.
         with threadpoolctl.threadpool_limits(1 if dossier.record.live else None):
-            inspection = inspect(dossier.folder, dataset_of(dossier.folder, data))
+            dataset = dataset_of(dossier.folder, data)
+            inspection = inspect(dossier.folder, dataset, with_baselines=baselines)
     except InputError as error:
         if data is not None:
             raise

@@ -65,10 +65,11 @@ class Dossier:
 
     @property
     def name(self) -> str:
-        """The folder as commands on a page name it: from the working directory, or by itself."""
-        path, here = self.folder.path.resolve(), Path.cwd()
-        below = here in path.parents and here not in Path.home().parents and here != here.parent
-        name = path.relative_to(here).as_posix() if below else path.name
+        """The folder as a page's commands name it, which is never by an absolute path."""
+        path, here = self.folder.path, Path.cwd()
+        if here in path.parents and here not in Path.home().parents:
+            path = path.relative_to(here)
+        name = path.as_posix() if path.name and not path.is_absolute() else path.resolve().name
         return "./" * name.startswith("-") + name
 
     @property

@@ -18,7 +18,8 @@ from studies.objectives import in_nats
 CHART = Markup(
     '<div class="chart" style="height: {}px"><script type="application/json">{}</script></div>'
 )
-FOLDERS = re.compile(r"(?<![\w./:])(?:[A-Za-z]:)?(?:[/\\][^/\\'\"\n:]+)+[/\\](?=[^\s/\\])")
+# The folders of an absolute path. A name may hold a space, but does not end in one.
+FOLDERS = re.compile(r"(?<![\w./:])(?:[A-Za-z]:)?(?:[/\\][^/\\'\"\n:]+(?<! ))+[/\\](?=[^\s/\\])")
 
 
 def render(template: str, **content: Any) -> str:

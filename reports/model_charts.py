@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import plotly.graph_objects as go
 
-from reports.figures import BLUE, CLEAR, ORANGE, as_text, figure
+from reports.figures import BLUE, CLEAR, GREY, ORANGE, as_text, figure
 from studies.forms import Form
 from tuner.inspection.result import Inspection, Json
 
@@ -23,7 +23,7 @@ def of_model(inspection: Inspection, form: Form, real: Places = ()) -> dict[str,
     if inspection.plane:
         charts["plane"] = _plane(inspection.plane, form, real)
     if inspection.profile:
-        charts["profile"] = _profile(inspection.profile)
+        charts |= {"profile": _profile(inspection.profile), "witness": _witness(inspection.profile)}
     if pairs := inspection.table.get("pairs"):
         charts |= {
             f"pairs-{side}": _pairs(pairs["names"], pairs[side]) for side in ("real", "made")
@@ -59,7 +59,7 @@ def _distances(distances: Json, form: Form) -> go.Figure:
         for key, name, colour, faint in sides
     ]
     x_axis = {"title": f"distance to the nearest training {form.unit[:-1]}", "rangemode": "tozero"}
-    return figure(traces, x_axis, {"tickformat": ".0%"}, height=240)
+    return figure(traces, x_axis, {"tickformat": ".0%"}, height=280)
 
 
 def _plane(plane: Json, form: Form, real: Places) -> go.Figure:
@@ -99,7 +99,10 @@ def _plane(plane: Json, form: Form, real: Places) -> go.Figure:
         for title, scale, start, end in zip(titles, scales, low, high, strict=True)
     ]
     return figure(
-        dots if real else [density, *dots], x_axis, y_axis, height=400 if columns else 250
+        dots if real else [density, *dots],
+        x_axis,
+        y_axis,
+        height=250 if form.columns and not columns else 400,
     )
 
 
@@ -115,6 +118,19 @@ def _profile(profile: Json) -> go.Figure:
         traces.append(go.Scatter(x=at, y=middle, name=name, mode="lines", line_color=colour))
     thin = {"mode": "lines", "line": {"color": ORANGE, "width": 0.6}, "showlegend": False}
     traces += [go.Scatter(x=at, y=row, name="a sample", **thin) for row in profile["samples"]]
+    return figure(traces, {"title": "place in the row"}, {})
+
+
+def _witness(profile: Json) -> go.Figure:
+    lines = (
+        ("too little: real rows", profile["missing"], BLUE),
+        ("too much: samples", profile["excess"], ORANGE),
+        ("median of all", profile["real"][1], GREY),
+    )
+    traces = [
+        go.Scatter(x=profile["at"], y=values, name=name, mode="lines", line_color=colour)
+        for name, values, colour in lines
+    ]
     return figure(traces, {"title": "place in the row"}, {})
 
 

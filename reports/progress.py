@@ -24,6 +24,8 @@ from tuner.search import STAGE as SEARCH
 
 PLAIN_PROGRESS_SECONDS = 15
 MOST_ROWS = 10
+TITLES = ("trial", "state", "iteration", "validation", "time", "bandwidth", "widths")
+WIDE = 80  # Characters, below which the parameters are left out.
 STYLES = {TrialState.RUNNING: "cyan", TrialState.PRUNED: "dim", TrialState.FAIL: "red"}
 
 
@@ -42,7 +44,7 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
         footer = Table.grid(padding=(0, 1))
         footer.add_row(ProgressBar(total, progress.seconds_spent, width=12), _line(progress))
         rows = max(1, min(MOST_ROWS, console.height - 6))
-        live.update(Group("", _table(progress, rows), footer), refresh=True)
+        live.update(Group("", _table(progress, rows, console.width), footer), refresh=True)
 
     if not sys.stderr.isatty() or console.is_dumb_terminal:
         yield say
@@ -62,14 +64,15 @@ def _line(progress: Progress) -> str:
     return f"{stage} | {best} | {format_duration(max(1, progress.seconds_left))} left"
 
 
-def _table(progress: Progress, rows: int) -> Table:
+def _table(progress: Progress, rows: int, width: int) -> Table:
     """The best trial, those that are running, and the latest of the rest."""
 
     def urgency(trial: FrozenTrial) -> tuple[bool, bool, int]:
         return trial.number == progress.best_trial, trial.state == TrialState.RUNNING, trial.number
 
     table = Table(box=None, pad_edge=False)
-    for title in ("trial", "state", "iteration", "validation", "bandwidth", "widths", "time"):
+    titles = TITLES if width >= WIDE else TITLES[:5]
+    for title in titles:
         table.add_column(title, justify="left" if title == "state" else "right", no_wrap=True)
     for trial in sorted(sorted(progress.trials, key=urgency)[-rows:], key=lambda t: t.number):
         number, best = trial.number, trial.number == progress.best_trial
@@ -80,11 +83,12 @@ def _table(progress: Progress, rows: int) -> Table:
             "full run" if reached[1] else "best" if best else STATE_NAMES[trial.state],
             f"{max(*reached, *rung_values(trial)):,}",
             describe(progress.settings.objective, values) if values else "",
+            format_duration(trial.user_attrs[SECONDS]) if SECONDS in trial.user_attrs else "",
             format_value(parameters.get("bandwidth", "")),
             "-".join(str(one) for name, one in parameters.items() if name.startswith("width_")),
-            format_duration(trial.user_attrs[SECONDS]) if SECONDS in trial.user_attrs else "",
         )
         table.add_row(
-            *(Text(str(cell)) for cell in cells), style="bold" if best else STYLES.get(trial.state)
+            *(Text(str(cell)) for cell in cells[: len(titles)]),
+            style="bold" if best else STYLES.get(trial.state),
         )
     return table

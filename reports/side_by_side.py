@@ -33,9 +33,9 @@ def write_comparison(runs: Sequence[str | Path], path: str | Path = "comparison.
         raise InputError(
             f"a page compares at most {MOST_RUNS} runs, got {len(folders)}; give fewer"
         )
-    dossiers = [*map(Dossier.read, folders)]
+    dossiers = [consulting.completed(one, baselines=False) for one in [*map(Dossier.read, folders)]]
     names, groups = Counter(dossier.name for dossier in dossiers), defaultdict(list)
-    for number, dossier in enumerate(map(consulting.completed, dossiers), 1):
+    for number, dossier in enumerate(dossiers, 1):
         name = dossier.name + f" ({number})" * (names[dossier.name] > 1)
         entrant = Entrant(name, dossier, verdict(dossier), _picture(dossier))
         groups[dossier.record.settings.fingerprint].append(entrant)
@@ -91,6 +91,8 @@ def _merit(entrant: Entrant) -> tuple[bool, bool, float]:
 
 
 def _picture(dossier: Dossier) -> str:
+    if sheet := pictures_of(dossier).get("samples"):
+        return sheet
     kept = dossier.kept
     portrait = dossier.folder.pictures(kept.trial).get(kept.iterations) if kept else None
-    return data_url(portrait.read_bytes()) if portrait else pictures_of(dossier).get("samples", "")
+    return data_url(portrait.read_bytes()) if portrait else ""

@@ -36,7 +36,7 @@ def describe_run(dossier: Dossier) -> str:
         rows.append(("trials", f"{counts}, of {settings.budget.trials} planned"))
         if best := status["best_trial"]:
             rows.append(("best trial", f"number {best['number']}, {on_validation(best)}"))
-            rows.append(("", format_parameters(best["params"])))
+            rows += [("", line) for line in _wrapped(format_parameters(best["params"]))]
             if settings.objective == "both":
                 rows.append(("Pareto front", f"trials {', '.join(map(str, status['front']))}"))
     full_run, final = record.full_run or {}, status["final"]
@@ -69,19 +69,19 @@ def format_value(value: object) -> str:
 
 
 def _verdict_rows(dossier: Dossier) -> list[tuple[str, str]]:
-    name = str(dossier.folder.path)
-    rows: list[tuple[str, str]] = []
-    findings = verdict(dossier, name)
-    for finding in findings:
-        lines = textwrap.wrap(
-            f"{finding.name.capitalize()}. {finding.sentence}", LINE_WIDTH - LABEL_WIDTH
-        )
-        rows += [("" if rows or index else "verdict", line) for index, line in enumerate(lines)]
+    findings = verdict(dossier, name := str(dossier.folder.path))
     remedies = [one.remedy for one in findings]
     remedies += [Remedies(dossier, name).sample()] * dossier.record.finished
-    rows += [("report", str(dossier.folder.report))] * dossier.folder.report.exists()
-    commands = dict.fromkeys(remedy.command for remedy in remedies)
-    return rows + [("" if index else "next", command) for index, command in enumerate(commands)]
+    blocks = {
+        "verdict": [line for f in findings for line in _wrapped(f"{f.name.title()}. {f.sentence}")],
+        "report": [str(dossier.folder.report)] * dossier.folder.report.exists(),
+        "next": [*dict.fromkeys(remedy.command for remedy in remedies)],
+    }
+    return [(label, "\n".join(lines)) for label, lines in blocks.items() if lines]
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, LINE_WIDTH - LABEL_WIDTH)
 
 
 def _recipe_row(recipe: str) -> tuple[str, str]:
@@ -97,4 +97,5 @@ def _score_rows(log_likelihood: float, score: Mapping[str, Any]) -> list[tuple[s
 
 
 def _table(rows: list[tuple[str, str]]) -> str:
-    return printable("\n".join(f"{label:<{LABEL_WIDTH}}{text}" for label, text in rows))
+    lines = (f"{label:<{LABEL_WIDTH}}{text}" for label, text in rows)
+    return printable("\n".join(line.replace("\n", "\n" + " " * LABEL_WIDTH) for line in lines))

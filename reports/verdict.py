@@ -13,6 +13,7 @@ from reports.standing import last_gain
 from tuner.records import REASON
 
 FEW_ROWS = 100
+NOTABLE_COPY_RATE = 0.02
 
 
 @dataclass(frozen=True)
@@ -109,5 +110,8 @@ def _of_model(dossier: Dossier, kept: Kept, remedies: Remedies) -> list[Finding]
         f"Samples lie near real {unit}, cover them, vary {seen['spread']:.0%} as much among "
         "similar ones, and are not copies."
     )
-    few = f" With so few {unit}, only a gross fault would show." * (seen["rows"] < FEW_ROWS)
-    return [Finding("sound", sentence + few, remedies.sample())]
+    if kept.validation["copy_rate"] > NOTABLE_COPY_RATE:
+        sentence += " Fresh data has a copy rate like theirs."
+    if seen["rows"] < FEW_ROWS:
+        sentence += f" With so few {unit}, only a gross fault would show."
+    return [Finding("sound", sentence, remedies.sample())]

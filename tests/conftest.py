@@ -31,7 +31,9 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=4, help="in the fault test; 50 is the whole one")
-    parser.addoption("--services", action="store_true", help="fail without PostgreSQL or Ray")
+    parser.addoption(
+        "--services", action="store_true", help="fail without PostgreSQL, Ray, Chromium"
+    )
 
 
 def pytest_configure():

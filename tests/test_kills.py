@@ -13,7 +13,7 @@ import torch
 from optuna.trial import TrialState
 
 from tuner.folder import RunFolder
-from tuner.records import Record
+from tuner.records import ELAPSED, SECONDS, Record
 
 # What the killer counts, and up to how many of them pass before it strikes.
 MOMENTS = [
@@ -36,7 +36,9 @@ sqlalchemy.event.listen(sqlalchemy.Engine, "commit", lambda _: count("commit"))
 
 
 def essence(trial):
-    return trial.state, trial.params, trial.intermediate_values, trial.values, trial.user_attrs
+    measures = {key: one for key, one in trial.user_attrs.items() if key not in (SECONDS, ELAPSED)}
+    results = trial.state, trial.params, trial.intermediate_values, trial.values
+    return *results, measures, trial.system_attrs
 
 
 def weights(run):
@@ -84,4 +86,4 @@ def test_killed_study_ends_like_an_unbroken_one(
         torch.testing.assert_close(weights(run), weights(whole), rtol=0, atol=0)
         final = broken.summary["final"]
         assert final == unbroken.summary["final"] | {"sha256": final["sha256"]}
-        assert {path.name for path in run.iterdir()} == {path.name for path in whole.iterdir()}
+        assert {path.name for path in run.rglob("*")} == {path.name for path in whole.rglob("*")}

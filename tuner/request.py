@@ -113,6 +113,8 @@ def with_study_file(request: Request) -> Request:
         reading[key] = reading[key] and str(_beside(path, reading[key]))
     wished = {name: value for name, value in asdict(request.wishes).items() if value is not None}
     budget = {name: one for name, one in file.get("budget", {}).items() if one != float("inf")}
+    if request.command == "train":  # It has one count, which `--iterations` may change.
+        budget.pop("final_iterations", None)
     # Parameters and ranges are those of the file's recipe and objective.
     alike = all(
         getattr(request, key) in (None, file.get(key, getattr(request, key)))

@@ -12,6 +12,7 @@ from mmd.neighbours import COPY_ROWS, exact_neighbours
 from studies.dataset import Dataset
 from tuner.judge import SEED
 
+FEWEST_IN_A_GROUP = 10
 SAME = 1e-5  # A distance that rounding can leave between equal rows.
 
 
@@ -39,6 +40,11 @@ class Exhibit:
 
     def _encode(self, values: Tensor) -> Tensor:
         return self.dataset.coding.encode(values).flatten(1)
+
+
+def leading(ranked: Tensor) -> Tensor:
+    """The first tenth, or enough that their mean is no single row."""
+    return ranked[: max(FEWEST_IN_A_GROUP, len(ranked) // 10)]
 
 
 def rounded(values: Tensor) -> Any:

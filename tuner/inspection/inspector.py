@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from mmd import diagnosis, two_sample_test
 from mmd.baselines import baselines
@@ -17,7 +18,7 @@ from studies.dataset import Dataset
 from tuner.best_model import load_model, read_origin
 from tuner.folder import RunFolder
 from tuner.inspection import images
-from tuner.inspection.exhibit import Exhibit, rounded
+from tuner.inspection.exhibit import Exhibit, leading, rounded
 from tuner.inspection.result import Inspection, Json
 
 PERMUTATIONS = 99
@@ -58,7 +59,7 @@ def inspect(
 
         views = {"plane": _plane(exhibit), "table": tables.describe(exhibit, missing, excess)}
     else:
-        views = {"plane": _plane(exhibit), "profile": _profile(exhibit)}
+        views = {"plane": _plane(exhibit), "profile": _profile(exhibit, missing, excess)}
     return Inspection(
         model=model_hash,
         split=split,
@@ -107,7 +108,7 @@ def _plane(exhibit: Exhibit) -> Json:
     }
 
 
-def _profile(exhibit: Exhibit) -> Json:
+def _profile(exhibit: Exhibit, missing: Tensor, excess: Tensor) -> Json:
     at = thin(torch.arange(exhibit.train[0].numel()), PROFILE_VALUES)
     real, made = (
         thin(rows, diagnosis.ROWS).flatten(1)[:, at] for rows in (exhibit.train, exhibit.samples)
@@ -117,4 +118,8 @@ def _profile(exhibit: Exhibit) -> Json:
         for name, rows in (("real", real), ("made", made))
     }
     shown = made[: len(exhibit.copies)][~exhibit.copies][:PROFILE_SAMPLES]
-    return bands | {"at": at.tolist(), "samples": rounded(shown)}
+    means = {
+        name: rounded(leading(rows).flatten(1)[:, at].mean(0))
+        for name, rows in (("missing", missing), ("excess", excess))
+    }
+    return bands | means | {"at": at.tolist(), "samples": rounded(shown)}

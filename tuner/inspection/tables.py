@@ -12,7 +12,7 @@ from mmd.distances import thin
 from mmd.resemblance import column_shapes
 from studies.forms import Column
 from studies.tables.restoring import restore, values_of
-from tuner.inspection.exhibit import Exhibit, rounded
+from tuner.inspection.exhibit import Exhibit, leading, rounded
 from tuner.inspection.result import Json
 
 ROWS = 10_000
@@ -23,7 +23,7 @@ CATEGORIES = 7
 PAIRED_COLUMNS = 24
 LEVELS = 8  # Of a column, in a table of joint counts.
 RAREST = 0.005  # Of the levels that count there. A handful of rows would rule the result.
-FEWEST_IN_A_GROUP, GROUP_SHARE, TRAITS = 10, 0.1, 3
+TRAITS = 3
 MISSING = "(missing)"
 
 
@@ -125,7 +125,7 @@ def _cramer(first: Tensor, second: Tensor) -> float:
 
 def _traits(varied: dict[int, Column], ranked: Tensor) -> list[list[str]]:
     """How the first rows differ from all: a column, its value in them, and its value in all."""
-    group = ranked[: max(FEWEST_IN_A_GROUP, int(GROUP_SHARE * len(ranked)))]
+    group = leading(ranked)
     traits = []
     for index, column in varied.items():
         own, every = group[:, index], ranked[:, index]

@@ -1,0 +1,154 @@
+"""The pages and the dashboard, in a real Chromium."""
+
+import re
+import shutil
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tuner.folder import RunFolder
+
+TAG = "<b>x</b>"
+MARKUP = [TAG, "</script><img src=x>", '<a href="//x">y', "&lt;%{z}"]
+SEARCH = ["history", "curves", "slice", "widths"]
+FULL_RUN = ["promoted", "training", "terms"]
+# Each chart's name, whether it has marks of data, and whether it fills its place.
+CHARTS = """[...document.querySelectorAll(".chart")].map((chart) => [
+    chart.closest("figure").dataset.chart,
+    !!chart.querySelector(".cartesianlayer :is(.point, .js-line, image)"),
+    Math.abs(chart.querySelector(".main-svg").clientWidth - chart.parentNode.clientWidth) < 2,
+])"""
+
+
+@pytest.fixture(scope="module")
+def browser(require):
+    require(path := shutil.which("chromium"), "chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a file with the network off, check it at both widths, and give the page."""
+    context = browser.new_context(offline=True, viewport={"width": 390, "height": 900})
+    context.set_default_timeout(120_000)
+
+    def open_file(path, charts):
+        page, problems = context.new_page(), []
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.on("request", lambda sent: sent.url == path.as_uri() or problems.append(sent.url))
+        page.goto(path.as_uri())
+        page.evaluate("document.querySelectorAll('details').forEach((one) => one.open = true)")
+        for width in (390, 1_440):
+            page.set_viewport_size({"width": width, "height": 900})
+            page.wait_for_function(f"() => {CHARTS}.every((chart) => chart[2])")
+            assert page.evaluate(CHARTS) == [[name, True, True] for name in charts]
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
+        assert problems == []
+        return page
+
+    yield open_file
+    context.close()
+
+
+def test_images_with_a_first_screen_and_a_table_that_sorts(visit, finished_run):
+    page = visit(finished_run / "report.html", ["distances", *SEARCH, "importance", *FULL_RUN])
+    for part in (".score", ".finding pre", ".opening img", ".metrics"):
+        box = page.locator(part).first.bounding_box()
+        assert box["y"] + box["height"] < 900
+
+    def scores():
+        return [*map(float, page.locator("#trials td:nth-child(3)").all_text_contents())]
+
+    unsorted = scores()
+    for descending in (True, False):
+        page.locator("#trials").get_by_role("button", name="score").click()
+        assert scores() == sorted(unsorted, reverse=descending) != unsorted
+
+    colour = "getComputedStyle(document.querySelector('.xtick text')).fill"
+    light = page.evaluate(colour)
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(colour) != light
+
+
+def test_table(visit, table_run):
+    charts = ["plane", "pairs-real", "pairs-made", "distances", *SEARCH, "promoted"]
+    page = visit(table_run / "report.html", charts)
+    names = page.locator("#model ~ .margins .margin b").all_text_contents()
+    assert names == ["plan", "age", "income", "discount", "active", "joined"]
+
+
+def test_study_with_no_finished_trial(visit, finished_run, command, tmp_path):
+    folder = RunFolder(tmp_path)
+    shutil.copy(finished_run / "study.toml", tmp_path)
+    folder.create_database()
+    with folder.storage() as storage:
+        study = optuna.create_study(storage=storage, study_name="mmd-tune", direction="maximize")
+        (trial := study.ask()).suggest_float("bandwidth", 0.1, 1, log=True)
+        trial.report(20.0, 3)
+        study.ask()
+    assert command("report", tmp_path).status == 0
+    page = visit(folder.report, ["curves", "slice"])
+    assert "It has no model yet" in page.inner_text("#verdict")
+
+
+def test_markup_stays_text_in_a_report_and_a_comparison(
+    visit, finished_run, command, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    random, name = np.random.default_rng(0), "<img src=x onerror=alert(1)>" + "w" * 60
+    columns = {one: random.normal(size=200) for one in MARKUP}
+    pd.DataFrame(columns | {"kind": random.choice(MARKUP, 200)}).to_csv(f"{name}.csv", index=False)
+    pd.DataFrame(columns).iloc[:, :2].to_csv("two.csv", index=False)
+    assert command("train", f"{name}.csv", "--out", name, "--iterations", 1).status == 0
+    assert command("train", "two.csv", "--out", "two", "--iterations", 1).status == 0
+    assert command("report", name, finished_run, "two").status == 0
+
+    def texts(page, selector):
+        assert page.locator("img[src=x], a[href*='//x'], svg a, tspan[style*=bold]").count() == 0
+        return page.locator(selector).all_text_contents()
+
+    charts = ["plane", "pairs-real", "pairs-made", "distances"]
+    page = visit(tmp_path / name / "report.html", charts)
+    assert texts(page, "h1") == [f"An MMD net for {name}.csv"]
+    assert {*texts(page, ".bars span")} == {*MARKUP} < {*texts(page, "th")}
+    ticks = texts(page, "[data-chart=pairs-real] .xtick text")
+    assert ticks == [one if len(one) <= 16 else one[:15] + "…" for one in MARKUP]
+    page.evaluate("Plotly.Fx.hover(document.querySelectorAll('.chart')[1], {xval: 0, yval: 2})")
+    assert texts(page, ".hovertext")[0].startswith(f"{MARKUP[3]} and {TAG}: ")
+
+    page = visit(tmp_path / "two/report.html", charts)
+    assert texts(page, "[data-chart=plane] :is(.xtitle, .ytitle)") == MARKUP[:2]
+
+    runs = (tmp_path / name, finished_run, tmp_path / "two")
+    fingerprints = [RunFolder(run).read_settings().fingerprint for run in runs]
+    page = visit(tmp_path / "comparison.html", fingerprints)
+    assert texts(page, ".runs thead th + th")[0] == name
+    assert texts(page, ".legendtext")[0] == name[:39] + "…"
+
+
+def test_dashboard_shows_a_picture_during_a_search(browser, spawn, wait_until, trials_of, tmp_path):
+    # After its first trial the search waits, and leaves the cores to the browser.
+    before = """
+import threading, tuner.search as search
+first = search.next_trial
+search.next_trial = lambda run, *rest: threading.Event().wait() if run.trials else first(run, *rest)
+"""
+    words = "--trials", 5, "--iterations", 9, "--device", "cpu", "--dashboard", "--port", 0
+    process = spawn("tune", "--out", tmp_path / "run", *words, before=before)
+    address = wait_until(lambda: re.search(r"Dashboard at (\S+)\n", process.output()))[1]
+    wait_until(lambda: any(trial.state.is_finished() for trial in trials_of(tmp_path / "run")))
+    page = browser.new_page()
+    page.set_default_timeout(120_000)
+    page.goto(f"{address}dashboard/studies/1/trials")
+    picture = page.locator("img[src*='/artifacts/'][src$='0-9']")
+    picture.wait_for()
+    assert picture.evaluate("(image) => image.decode().then(() => image.naturalWidth)") == 202
+    assert "variance_ratio" in page.inner_text("body")
+    assert RunFolder(tmp_path / "run").is_live()
+    page.close()
