@@ -29,7 +29,7 @@ MOST_MISSED = 0.03
 WIDEST_RATIO = 1.25  # Of the spread within regions, either way.
 MOST_TOLD_APART = 0.75
 # A wrong spread empties some regions by itself, and samples in only a few say little of spread.
-MISSED_BY_SPREAD, MISSED_BY_COLLAPSE = 0.25, 0.7
+MISSED_BY_SPREAD, MISSED_BY_COLLAPSE = 0.15, 0.7
 
 
 @dataclass(frozen=True, kw_only=True)

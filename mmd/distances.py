@@ -6,6 +6,7 @@ The expansion cancels badly far from the origin, so points are centred before it
 import math
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -94,7 +95,12 @@ def median_distance(points: Tensor) -> float:
         )
     chosen = chosen.double()
     squared = squared_distances(chosen, chosen)
-    return squared[torch.ones_like(squared, dtype=torch.bool).triu_(1)].sqrt().quantile(0.5).item()
+    return quantile(squared[torch.ones_like(squared, dtype=torch.bool).triu_(1)].sqrt(), 0.5)
+
+
+def quantile(values: Tensor, share: float) -> float:
+    """Torch's sorts all of the values, which takes ten times as long."""
+    return float(np.quantile(values.cpu().numpy(), share))
 
 
 def thin(points: Tensor, rows: int) -> Tensor:

@@ -21,6 +21,7 @@ from mmd.distances import (
     as_pair,
     expand,
     median_distance,
+    quantile,
     squared_distances,
     squared_norms,
 )
@@ -126,7 +127,7 @@ def _bandwidths(pool: Tensor) -> list[float]:
     """From the median distance down to the scale of neighbours, at least a factor of 2 apart."""
     median, some = median_distance(pool), pool[:MEDIAN_ROWS].unique(dim=0)
     squared = squared_distances(some, some).flatten()
-    near = squared[squared > 0].quantile(NEAR_PAIRS).sqrt().item() if len(some) > 1 else median
+    near = quantile(squared[squared > 0], NEAR_PAIRS) ** 0.5 if len(some) > 1 else median
     octaves = max(1, math.log2(2 * median / near))
     steps = min(MOST_BANDWIDTHS - 1, math.floor(octaves))
     return [median / 2 ** (octaves * step / steps) for step in range(steps + 1)]

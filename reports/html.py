@@ -1,6 +1,7 @@
 """Pages that are one file: escaped templates, with their charts and pictures inside."""
 
 import base64
+import functools
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -23,6 +24,13 @@ FOLDERS = re.compile(r"(?<![\w./:])(?:[A-Za-z]:)?(?:[/\\][^/\\'\"\n:]+(?<! ))+[/
 
 
 def render(template: str, **content: Any) -> str:
+    return (
+        _environment().get_template(template).render(content, plotly=plotly.offline.get_plotlyjs())
+    )
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("reports"),
         autoescape=True,
@@ -38,7 +46,7 @@ def render(template: str, **content: Any) -> str:
         nats=lambda *scores: in_nats(*scores).replace("-", "−"),
         shareable=shareable,
     )
-    return environment.get_template(template).render(content, plotly=plotly.offline.get_plotlyjs())
+    return environment
 
 
 def embed(figures: Mapping[str, go.Figure]) -> dict[str, Markup]:

@@ -19,6 +19,7 @@ import torch
 from PIL import Image
 
 import cli
+from mmd import model
 from tuner import judge
 from tuner.folder import RunFolder
 from tuner.records import Record
@@ -41,6 +42,7 @@ def pytest_configure():
     os.environ["OMP_NUM_THREADS"] = "1"
     # Validation scores would take half of the tests' time. Test scores keep all their samples.
     judge.SAMPLES = judge.NEEDED["log_likelihood"] = 2_000
+    model.CALIBRATION_ELEMENTS = 0  # So would fitting a table's cuts to more than the fewest rows.
 
 
 @pytest.fixture(autouse=True)
@@ -106,7 +108,8 @@ def spawn(root, tmp_path):
 
     def start(*words, before="", **options):
         code = f"""
-import sys, cli
+import signal, sys, cli
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
 from tuner.workers import crew
 crew.CHECKPOINT_SECONDS, crew.TURN_SECONDS = 0, 0.2
 {before}

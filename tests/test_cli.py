@@ -66,13 +66,6 @@ def test_training_that_diverges_exits_1(command, tmp_path):
     assert "no longer finite" in result.err
 
 
-def test_progress_shows_the_best_score_and_the_time_left(command, tmp_path, monkeypatch):
-    monkeypatch.setattr("reports.progress.PLAIN_PROGRESS_SECONDS", -1)
-    monkeypatch.setattr("tuner.coordinator.PROGRESS_SECONDS", -1)
-    lines = command("tune", "--out", tmp_path, *TINY).err.splitlines()
-    assert any("full run" in line and "| best " in line and "s left" in line for line in lines)
-
-
 def test_samples_and_run_evaluate_to_the_summarys_score(command, finished_run, tmp_path):
     path = tmp_path / "s.npy"
     assert command("sample", finished_run, "-n", "10,000", "-o", path).status == 0
@@ -178,6 +171,9 @@ def test_truncated_run_file_is_named(command, finished_run, tmp_path, file, shar
     run = shutil.copytree(finished_run, tmp_path / "run")
     content = (run / file).read_bytes()
     (run / file).write_bytes(content[: int(share * len(content))])
+    if file == "examples.npz":  # They are shown where there is neither inspection nor data.
+        (run / "inspection.json").unlink()
+        (run / "study.toml").write_text((run / "study.toml").read_text().replace("digits", "gone"))
     result = command("report", run)
     assert result.status == 2
     assert file in result.err

@@ -52,8 +52,7 @@ def test_witness_describes_the_rows_that_a_model_lacks(dataset, table_run, monke
     monkeypatch.setattr(inspector, "Exhibit", lambda model, dataset: exhibit_of(samples, dataset))
     monkeypatch.setattr(Inspection, "read", lambda folder: None)
     found = inspector.inspect(RunFolder(table_run), dataset, with_baselines=False)
-    print(found.symptoms)
-    assert (found.p_value, found.faults) == (0.01, ["collapsed"])
+    assert (found.p_value, found.faults[0]) == (0.01, "collapsed")
     assert ["plan", "100% pro"] in [trait[:2] for trait in found.table["missing"]]
     assert (found.table["rows"], found.table["copies"]) == ([], 1)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import optuna
+import optuna_dashboard
 import pytest
 
 from studies.budgets import Wishes
@@ -67,9 +68,9 @@ def test_server_that_crashes_in_mid_run_ends_with_the_whole_study(
     monkeypatch.setattr("tuner.mirror.RETRY_SECONDS", 0)
     run = tmp_path / "run"
     events = {
-        "trial 0": lambda: on_server(server, run).enqueue_trial({"bandwidth": 0.321}),
-        "trial 1": server.crash,
-        "trial 3": server.start,
+        "trial-0": lambda: on_server(server, run).enqueue_trial({"bandwidth": 0.321}),
+        "trial-1": server.crash,
+        "trial-3": server.start,
     }
     request = Request(
         source=str(idx_folder),
@@ -79,10 +80,13 @@ def test_server_that_crashes_in_mid_run_ends_with_the_whole_study(
         storage=server.url,
         device="cpu",
     )
-    launch(request, lambda progress: events.pop(progress.stage[:7], lambda: None)())
+    launch(
+        request, lambda progress: [events.pop(name, lambda: 0)() for name in progress.iterations]
+    )
     assert not events
     assert "is not following" in caplog.text
     assert PASSWORD not in caplog.text + repr(request)
+    assert "nats**" in optuna_dashboard.get_note(on_server(server, run))
     assert on_server(server, run).trials[1].params["bandwidth"] == 0.321
     assert_same(server, run)
 

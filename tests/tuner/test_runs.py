@@ -18,6 +18,7 @@ from studies.presets import PRESETS, Preset
 from tuner import coordinator, judge
 from tuner.best_model import load_model, read_origin
 from tuner.folder import RunFolder, replacing
+from tuner.inspection.result import Inspection
 from tuner.launch import launch
 from tuner.ranking import rung_values
 from tuner.records import Record
@@ -155,7 +156,7 @@ def test_both_objectives_prune_by_dominance_and_promote_the_knee(tmp_path, monke
     assert list(rung_values(record.trials[0])) == [1, 3, 9]
     assert record.summary["best_trial"]["number"] == record.summary["final"]["trial"] == 1
     assert load_model(RunFolder(tmp_path)).recipe.bandwidth == record.trials[1].params["bandwidth"]
-    assert 'id="pareto"' in report_of(tmp_path)
+    assert 'data-chart="pareto"' in report_of(tmp_path)
 
 
 def test_test_set_is_scored_once_and_steers_nothing(tmp_path, monkeypatch):
@@ -172,6 +173,8 @@ def test_test_set_is_scored_once_and_steers_nothing(tmp_path, monkeypatch):
     assert outcome(first) == outcome(second)
     scores = [run.summary["final"]["test_log_likelihood"] for run in (first, second)]
     assert scores[0] > scores[1]
+    seen = [Inspection.read(RunFolder(tmp_path / name)) for name in ("first", "second")]
+    assert (seen[0].symptoms, seen[0].pictures) == (seen[1].symptoms, seen[1].pictures)
 
 
 def test_failed_trial_fails_alone_with_its_reason(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import torch
 from mmd import RECIPES, Parts
 from mmd.codings import Coding
 from mmd.spaces import Autoencoder
+from studies.forms import Form
 from tuner.checkpoints import Checkpoints
 from tuner.folder import RunFolder
 from tuner.workers.crew import Crew
@@ -21,7 +22,7 @@ def test_autoencoder_of_one_worker_is_not_trained_again_by_another(tmp_path, mon
     brief = Brief(
         coding=Coding(),
         label_column=None,
-        form="",
+        form=Form(shape=(6, 6)).to_json(),
         recipe=RECIPES["code"],
         seed=0,
         objective="kde",

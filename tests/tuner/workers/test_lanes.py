@@ -33,7 +33,7 @@ def test_trials_at_once_score_as_they_do_alone_even_when_interrupted(wanted, mon
     monkeypatch.setattr(coordinator, "PROGRESS_SECONDS", -1)
 
     def interrupt(progress):
-        if progress.iterations > 20:
+        if max(progress.iterations.values(), default=0) > 20:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
