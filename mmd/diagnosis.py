@@ -28,8 +28,8 @@ LEAST_NEAR = 0.6
 MOST_MISSED = 0.03
 WIDEST_RATIO = 1.25  # Of the spread within regions, either way.
 MOST_TOLD_APART = 0.75
-# A wrong spread empties some regions by itself, and samples in only a few say little of spread.
-MISSED_BY_SPREAD, MISSED_BY_COLLAPSE = 0.15, 0.7
+MISSED_BY_SPREAD = 0.3  # The share that a spread empties by itself, when it is wrong by a factor e.
+MISSED_BY_COLLAPSE = 0.7  # Past this, the regions that are left say little of the spread.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +57,8 @@ class Symptoms:
             spread = []
         if self.near < LEAST_NEAR - noise:
             return spread if spread == ["blurred"] else ["junk"]
-        collapsed = self.missed > (MISSED_BY_SPREAD if spread else MOST_MISSED) + noise
+        emptied = MISSED_BY_SPREAD * abs(math.log(self.spread + LEAST_VARIANCE)) * bool(spread)
+        collapsed = self.missed > MOST_MISSED + emptied + noise
         unlike = self.told_apart > MOST_TOLD_APART + noise
         return ["collapsed"] * collapsed + spread or ["unlike"] * unlike
 
