@@ -13,7 +13,7 @@ from reports.standing import last_gain
 from tuner.records import REASON
 
 FEW_ROWS = 100
-NOTABLE_COPY_RATE = 0.02
+NOTABLE_COPY_RATE = 0.01
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,7 @@ def verdict(dossier: Dossier, name: str | None = None) -> list[Finding]:
 def _of_model(dossier: Dossier, kept: Kept, remedies: Remedies) -> list[Finding]:
     findings, unit = [], kept.form.unit
     if kept.copies:
-        rate, closeness = kept.validation["copy_rate"], kept.validation.get("closeness")
-        evidence = f"{rate:.1%} of its samples all but repeat one of the training {unit}"
-        if closeness is not None:
-            evidence += (
-                f", and their closeness to those is {closeness:.2f}, where fresh rows have 0.5"
-            )
-        sentence = f"Treat its samples as real data: {evidence}."
-        findings.append(Finding("copying", sentence, remedies.keep_away()))
+        findings.append(Finding("copying", _copying(kept), remedies.keep_away()))
     if (inspection := dossier.inspection) is None:
         sentence = "The other checks need the data, which was not read for this page."
         return [*findings, Finding("unchecked", sentence, remedies.inspect())]
@@ -115,3 +108,17 @@ def _of_model(dossier: Dossier, kept: Kept, remedies: Remedies) -> list[Finding]
     if seen["rows"] < FEW_ROWS:
         sentence += f" With so few {unit}, only a gross fault would show."
     return [Finding("sound", sentence, remedies.sample())]
+
+
+def _copying(kept: Kept) -> str:
+    rate, closeness, unit = (
+        kept.validation["copy_rate"],
+        kept.validation.get("closeness"),
+        kept.form.unit,
+    )
+    signs = []
+    if rate > NOTABLE_COPY_RATE or closeness is None:
+        signs.append(f"{rate:.1%} of them all but repeat one")
+    if closeness is not None and closeness > 0.5:
+        signs.append(f"their closeness is {closeness:.2f}, where fresh rows have 0.5")
+    return f"Samples may give the training {unit} away: {', and '.join(signs)}."

@@ -22,7 +22,7 @@ from tuner.inspection.exhibit import Exhibit, leading, rounded
 from tuner.inspection.result import Inspection, Json
 
 PERMUTATIONS = 99
-WITNESS_ROWS = 1_000
+WITNESS_ROWS, WITNESS_VALUES = 1_000, 2**23
 BINS = 24
 PROFILE_VALUES, PROFILE_SAMPLES = 400, 4
 
@@ -45,10 +45,11 @@ def inspect(
     auc = origin.verdict.score.classifier_auc or 0.5
     symptoms = diagnosis.examine(exhibit.made, exhibit.points, auc)
     # Against the training rows, since a few validation rows would show little.
-    pair = thin(exhibit.points, WITNESS_ROWS), exhibit.made[:WITNESS_ROWS]
+    rows = min(WITNESS_ROWS, WITNESS_VALUES // exhibit.points.shape[1])
+    pair = thin(exhibit.points, rows), exhibit.made[:rows]
     test = two_sample_test(*pair, permutations=PERMUTATIONS)
     at_real, at_samples = test.witnesses(*pair)
-    missing = thin(exhibit.train, WITNESS_ROWS)[at_real.argsort(descending=True)]
+    missing = thin(exhibit.train, rows)[at_real.argsort(descending=True)]
     excess = exhibit.samples[at_samples.argsort()]
 
     views: dict[str, Any]
