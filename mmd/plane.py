@@ -39,8 +39,8 @@ class Plane:
         """(N, 2), with NaN for a missing number."""
         if self.columns:
             return rows[:, self.columns].double()
-        points = self._coding.encode(rows).flatten(1)
-        return torch.matmul(points - self._mean, self._axes).double()
+        places: Tensor = (self._coding.encode(rows).flatten(1) - self._mean) @ self._axes
+        return places.double()
 
     def cells(self, rows: Tensor, side: int) -> Tensor:
         """The column and row, in a grid of this side, of those that lie on it."""

@@ -8,7 +8,7 @@ from typing import Any
 from studies.forms import Form
 from tuner.folder import RunFolder
 from tuner.inspection.result import Inspection
-from tuner.records import Record
+from tuner.records import Record, tested
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +46,7 @@ class Dossier:
         if not folder.model.exists():
             return cls(folder=folder, record=record, kept=None, inspection=None)
         notes, model_hash = folder.model_notes(), folder.model_hash()
-        origin, final = json.loads(notes["origin"]), folder.tested(model_hash)
+        origin, final = json.loads(notes["origin"]), tested(record.summary, model_hash)
         measures = {key: one for key, one in origin["verdict"]["score"].items() if one is not None}
         test = final and final | {"log_likelihood": final["test_log_likelihood"]}
         kept = Kept(

@@ -11,7 +11,7 @@ from reports.standing import measure_of, stages
 from tuner.ranking import Ranking, last_values, normal_scores, rung_values
 from tuner.records import ELAPSED, STATE_NAMES, Record
 
-MOST_POINTS = 2_000
+MOST_POINTS = 300
 
 Point = tuple[float, float, str]
 """Across, up, and what it is of."""

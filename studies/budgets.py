@@ -21,7 +21,7 @@ USEFUL_ITERATIONS = 450  # A tight budget buys fewer trials before it buys short
 FEWEST_ITERATIONS = 18
 MOST_HALVED = 16  # No leg of a full run is shorter than this part of the whole.
 SHORTEST_LEG = 25  # Iterations. Scoring the legs would else take far longer than training them.
-BASELINE_SCORINGS = 3  # What making and scoring the baselines takes.
+BASELINE_SCORINGS = 3.5  # What making and scoring the baselines takes.
 BASELINE_SHARE = 0.15
 MAX_COUNT = 10**9
 
@@ -109,7 +109,7 @@ class Costs:
     @property
     def closing(self) -> float:
         """The test score, the inspection and the report."""
-        return (2 + BASELINE_SCORINGS * self.baselines) * self.scoring + 1.5
+        return (2.25 + BASELINE_SCORINGS * self.baselines) * self.scoring + 1.5
 
     def trial(self, iterations: int) -> float:
         """A trial that is not pruned. Its early scores together cost about half of its last."""

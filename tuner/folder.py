@@ -59,11 +59,6 @@ class RunFolder:
         except safetensors.SafetensorError as error:
             raise InputError(f"{self.model} cannot be read as a model: {error}") from error
 
-    def tested(self, model_hash: str) -> dict[str, Any] | None:
-        """The summary's `final`, if that is of this model."""
-        summary = self.read_summary()
-        return summary["final"] if summary and summary["final"]["sha256"] == model_hash else None
-
     def read_settings(self) -> Settings:
         if not self.settings.is_file():
             problem = "has no study.toml" if self.path.is_dir() else "is not a folder"

@@ -102,6 +102,11 @@ class Record:
         }
 
 
+def tested(summary: dict[str, Any] | None, model_hash: str) -> dict[str, Any] | None:
+    """The summary's `final`, if that is of this model."""
+    return summary["final"] if summary and summary["final"]["sha256"] == model_hash else None
+
+
 def begun(trials: Sequence[FrozenTrial]) -> int:
     return sum(trial.state != TrialState.WAITING for trial in trials)
 

@@ -15,7 +15,7 @@ from tuner.best_model import load_model
 from tuner.coordinator import Coordinator
 from tuner.folder import write
 from tuner.inspection.inspector import inspect
-from tuner.records import CHOICE, overview
+from tuner.records import CHOICE, overview, tested
 from tuner.workers.messages import Measurement, Outcome
 from tuner.workers.worker import Worker
 
@@ -24,7 +24,7 @@ def close(run: Coordinator, dataset: Dataset, measurement: Measurement, end: Out
     """Score the stored model on the test set, unless an earlier closing already did."""
     kept, model_hash = run.best.origin, run.folder.model_hash()
     assert kept is not None
-    if (final := run.folder.tested(model_hash)) is None:
+    if (final := tested(run.folder.read_summary(), model_hash)) is None:
         with run.timing("scoring"):
             model = load_model(run.folder, run.request.parts)
             samples = model.sample(SAMPLES).numpy()

@@ -20,6 +20,7 @@ from tuner.folder import RunFolder
 from tuner.inspection import images
 from tuner.inspection.exhibit import Exhibit, leading, rounded
 from tuner.inspection.result import Inspection, Json
+from tuner.records import tested
 
 PERMUTATIONS = 99
 WITNESS_ROWS, WITNESS_VALUES = 1_000, 2**23
@@ -33,7 +34,7 @@ def inspect(
 ) -> Inspection:
     """Of the stored model, on the CPU. What the folder's inspection has already is kept."""
     model_hash, earlier = folder.model_hash(), Inspection.read(folder)
-    split = "test" if folder.tested(model_hash) else "validation"
+    split = "test" if tested(folder.read_summary(), model_hash) else "validation"
     scores = earlier.baselines if earlier and earlier.split == split else {}
     if with_baselines and not scores:
         scores = _baselines(dataset, split)
