@@ -54,12 +54,15 @@ def mmd2(x: Tensor, y: Tensor, kernel: Kernel) -> float:
 
     Being unbiased, it is negative about half of the time when the two distributions agree.
     """
-    return mmd2_terms(*as_pair(x, y, ("x", "y")), kernel).mmd2
+    return _terms(*as_pair(x, y, ("x", "y")), kernel).mmd2
+
+
+def mmd2_terms(samples: Tensor, data: Tensor, kernel: Kernel) -> Terms:
+    return _terms(*as_pair(samples, data, ("samples", "data")), kernel)
 
 
 @torch.no_grad()
-def mmd2_terms(samples: Tensor, data: Tensor, kernel: Kernel) -> Terms:
-    samples, data = as_pair(samples, data, ("samples", "data"))
+def _terms(samples: Tensor, data: Tensor, kernel: Kernel) -> Terms:
     centre = data.mean(0).double()
     samples, data = samples - centre, data - centre
     return Terms(

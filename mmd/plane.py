@@ -45,7 +45,8 @@ class Plane:
     def cells(self, rows: Tensor, side: int) -> Tensor:
         """The column and row, in a grid of this side, of those that lie on it."""
         cells = ((self.places(rows) - self.low) / (self.high - self.low) * side).floor()
-        return cells[((cells >= 0) & (cells < side)).all(1)].long()
+        inside: Tensor = cells[((cells >= 0) & (cells < side)).all(1)]
+        return inside.long()
 
 
 def varied_columns(cells: Tensor) -> list[int]:

@@ -89,20 +89,28 @@ class Remedies:
 
     def _more_time(self, factor: int) -> dict[str, Any]:
         budget = self._settings.budget
-        seconds = min(factor * max(budget.seconds, self._dossier.record.seconds), LONGEST)
+        seconds = min(factor * budget.seconds, LONGEST)
         return {"time_budget": format_duration(seconds)} if budget.timed else {}
 
     def _run(self, suffix: str = "", **options: Any) -> str:
         """This run with these options, or with a suffix a new one from its study file."""
         out = f"{self._name}-{suffix}" if suffix else self._name
         if self._settings.own or self._settings.in_memory:
+            arguments = {"out": out} | (self._as_it_was() if suffix else {}) | options
+            given = [f"{key}={value!r}" for key, value in arguments.items()]
             own = [f"{part}={part}" for part in self._settings.own]
-            given = [f"{key}={value!r}" for key, value in ({"out": out} | options).items()]
             return f"tuner.tune({', '.join(['data', *given, *own])})"
         words = [f"{self._name}/study.toml"] * bool(suffix) + ["--out", out]
         for key, value in options.items():
             words += ["--" + key.replace("_", "-"), str(value)]
         return shlex.join(["mmd-tune", self._settings.command, *words])
+
+    def _as_it_was(self) -> dict[str, Any]:
+        """The main arguments of `tuner.tune`, which cannot take data and a study file at once."""
+        settings, budget = self._settings, self._settings.budget
+        counts = {key: getattr(budget, key) for key in ("trials", "iterations", "final_iterations")}
+        chosen = {key: getattr(settings, key) for key in ("recipe", "objective", "seed")}
+        return chosen | (self._more_time(1) or counts)
 
     def _line(self, command: str, *words: str) -> str:
         return shlex.join(["mmd-tune", command, self._name, *words])

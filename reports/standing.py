@@ -109,7 +109,9 @@ def stages(record: Record) -> list[dict[str, Any]]:
 def last_gain(dossier: Dossier) -> str:
     """In words, if the stored model is the last that was scored, and clearly the best."""
     scored, kept = stages(dossier.record), dossier.kept
-    if len(scored) < 2 or kept is None or kept.iterations != scored[-1]["iterations"]:
+    if len(scored) < 2 or kept is None or not (full_run := dossier.record.full_run):
+        return ""
+    if (kept.trial, kept.iterations) != (full_run["trial"], scored[-1]["iterations"]):
         return ""
     before, after = scored[-2:]
     measure, error = measure_of(dossier.record), noise(dossier.record, after)

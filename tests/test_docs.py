@@ -23,7 +23,7 @@ def test_python_page_runs(root, tmp_path, monkeypatch):
     ("title", "results"),
     [
         ("A table", ["new-wine.csv", "class-2.xlsx", "runs/edited/report.html"]),
-        ("Images", ["sheet.png", "sevens/19.png", "runs/pictures/report.html"]),
+        ("Images", ["sheet.png", "sevens/19.png", "comparison.html"]),
         ("Python", ["runs/dataframe-1/model.safetensors"]),
     ],
 )
@@ -56,7 +56,7 @@ def test_study_file_and_export_examples_run(root, command, customers, tmp_path, 
     assert names["samples"].shape == (100, len(names["about"]["columns"]))
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/report.md"])
 def test_commands_parse(root, page):
     lines = re.findall(r"(?:^| )mmd-tune (\w[^#\n]*)", "".join(blocks(root / page, "sh")), re.M)
     assert lines

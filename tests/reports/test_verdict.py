@@ -130,6 +130,9 @@ def test_remedies_for_data_in_memory_are_python(tmp_path, monkeypatch):
     line = Remedies(dossier := Dossier.read(run), dossier.name).train_longer().command
     assert line == "tuner.tune(data, out='runs/ndarray-1', final_iterations=16)"
     assert eval(line, {"tuner": tuner, "data": data}).summary["final"]["iterations"] == 16
+    line = Remedies(dossier, dossier.name).sharpen().command
+    summary = eval(line, {"tuner": tuner, "data": data}).summary
+    assert (summary["objective"], summary["budget"]["iterations"]) == ("fidelity", 4)
 
 
 def test_built_in_presets_are_those_with_data():
