@@ -48,11 +48,11 @@ def _distances(distances: Json, form: Form) -> go.Figure:
     )
     traces = [
         go.Scatter(
-            x=distances["at"],
-            y=distances[key],
+            x=distances["edges"],
+            y=distances[key] + distances[key][-1:],
             name=name,
             mode="lines",
-            line={"color": colour, "shape": "hvh"},
+            line={"color": colour, "shape": "hv"},
             fill="tozeroy",
             fillcolor=faint,
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from reports.dossier import Dossier
+from reports.standing import last_gain
 from studies.budgets import MAX_COUNT
 from studies.durations import LONGEST, format_duration
 
@@ -68,7 +69,7 @@ class Remedies:
 
     def learn_better(self) -> Remedy:
         if self._settings.recipe in ("code", "table") or self._settings.own:
-            return self.train_longer()
+            return self.train_longer() if last_gain(self._dossier) else self.search_more()
         return Remedy("Try the default recipe", self._run("auto", recipe="auto"))
 
     def keep_away(self) -> Remedy:

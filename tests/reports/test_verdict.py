@@ -101,6 +101,12 @@ def test_a_score_that_still_rises_past_its_noise_is_undertrained(finished_run):
     assert finding.remedy.command == "mmd-tune tune --out run --final-iterations 400"
 
 
+def test_a_poor_model_that_has_stopped_learning_is_not_trained_longer(finished_run):
+    dossier = Dossier.read(finished_run)
+    lines = [Remedies(with_legs(dossier, gain), "run").learn_better().command for gain in (0, 99)]
+    assert [line.split()[-2] for line in lines] == ["--trials", "--final-iterations"]
+
+
 def test_test_scores_have_no_part_in_it(finished_run):
     dossier = Dossier.read(finished_run)
     blind = replace(dossier.inspection, baselines={})

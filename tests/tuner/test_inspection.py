@@ -9,6 +9,7 @@ from scipy.stats.contingency import association
 
 from mmd import score
 from studies.budgets import Costs
+from studies.forms import Column
 from studies.presets import PRESETS
 from studies.reading import Reading
 from studies.sources import Given, load
@@ -43,6 +44,14 @@ def test_columns_and_pairs_are_those_of_scipy(dataset):
     assert real.age.joined == pytest.approx(spearmanr(frame.age, frame.joined)[0], abs=1e-3)
     assert real.plan.active == pytest.approx(association(counts), abs=1e-3)
     assert abs(made.age.joined) < 0.2
+
+
+def test_a_rare_level_makes_no_difference_between_like_tables():
+    column = Column(name="c", kind="category", dtype="text", categories=("a", "b"))
+    real, made = (torch.zeros(1_000, 2, dtype=torch.float64) for _ in range(2))
+    real[:4], made[:6] = 1, 1
+    pairs = tables._pairs({0: column, 1: column}, real, made)
+    assert pairs["real"] == pairs["made"]
 
 
 def test_witness_describes_the_rows_that_a_model_lacks(dataset, table_run, monkeypatch):

@@ -91,7 +91,7 @@ def _distances(exhibit: Exhibit) -> Json:
         name: rounded(one.clamp_max(top).histc(BINS, 0, top) / len(one))
         for name, one in both.items()
     }
-    return shares | {"at": rounded((torch.arange(BINS) + 0.5) * top / BINS)}
+    return shares | {"edges": rounded(torch.linspace(0, top, BINS + 1))}
 
 
 def _plane(exhibit: Exhibit) -> Json:

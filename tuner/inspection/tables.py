@@ -97,13 +97,22 @@ def _pairs(varied: dict[int, Column], real: Tensor, made: Tensor) -> Json:
     pairs: Json = {"names": [str(varied[index].name) for index in chosen]}
     for name, cells in (("real", real), ("made", made)):
         matrix = pd.DataFrame(cells.numpy()).rank().corr().fillna(0).to_numpy(copy=True)
-        levels = [*map(_levels, cells.T, real.T, nominal)]
+        levels = [*map(_common_levels, cells.T, real.T, nominal)]
         for first, second in combinations(range(len(chosen)), 2):
             if nominal[first] or nominal[second]:
                 matrix[first, second] = _cramer(levels[first], levels[second])
                 matrix[second, first] = matrix[first, second]
         pairs[name] = matrix.round(3).tolist()
     return pairs
+
+
+def _common_levels(cells: Tensor, real: Tensor, nominal: bool) -> Tensor:
+    """A level that few real rows have joins the commonest, in the samples too."""
+    shares, levels = (
+        _shares(_levels(real, real, nominal), LEVELS + 1),
+        _levels(cells, real, nominal),
+    )
+    return levels.masked_fill(shares[levels] < RAREST, shares.argmax())
 
 
 def _levels(cells: Tensor, real: Tensor, nominal: bool) -> Tensor:
@@ -117,10 +126,9 @@ def _levels(cells: Tensor, real: Tensor, nominal: bool) -> Tensor:
 
 def _cramer(first: Tensor, second: Tensor) -> float:
     joint = _shares(first * (LEVELS + 1) + second, (LEVELS + 1) ** 2).view(LEVELS + 1, -1)
-    joint = joint[joint.sum(1) > RAREST][:, joint.sum(0) > RAREST]
-    joint /= joint.sum()
+    joint = joint[joint.sum(1) > 0][:, joint.sum(0) > 0]
     expected = joint.sum(1, keepdim=True) * joint.sum(0)
-    return math.sqrt(((joint - expected) ** 2 / expected).nansum() / max(1, min(joint.shape) - 1))
+    return math.sqrt(((joint - expected) ** 2 / expected).sum() / max(1, min(joint.shape) - 1))
 
 
 def _traits(varied: dict[int, Column], ranked: Tensor) -> list[list[str]]:
@@ -141,8 +149,11 @@ def _traits(varied: dict[int, Column], ranked: Tensor) -> list[list[str]]:
         )
         if 2 * here < 1:
             gap = 1 - column_shapes(own[~own.isnan(), None], every[~every.isnan(), None], [False])
-            medians = (_spelt(column, float(cells.nanmedian())) for cells in (own, every))
-            traits.append((gap, str(column.name), f"median {next(medians)}", next(medians)))
+            middle = "mean" if own.nanmedian() == every.nanmedian() else "median"
+            first, second = (
+                _spelt(column, float(getattr(cells, f"nan{middle}")())) for cells in (own, every)
+            )
+            traits.append((gap, str(column.name), f"{middle} {first}", second))
     return [words for gap, *words in sorted(traits, reverse=True)[:TRAITS] if gap > 0]
 
 
@@ -154,5 +165,5 @@ def _spelt(column: Column, cell: float) -> str:
     if column.categories:
         return MISSING if (name := column.categories[int(cell)]) is None else str(name)
     if column.kind in ("number", "integer"):
-        return f"{cell:.0f}" if 1e4 <= abs(cell) < 1e12 else f"{cell:.4g}"
+        return f"{cell:.0f}" if 1e5 <= abs(cell) < 1e12 else f"{cell:.5g}"
     return str(values_of(column, np.array([cell])).astype(str)[0])
