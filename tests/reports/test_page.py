@@ -65,7 +65,7 @@ def test_report_and_status_load_neither_torch_nor_the_data(moved_table, root):
 
 def test_a_lost_inspection_is_made_again_where_the_data_is(moved_table, table_run, command):
     whole = moved_table.inspection.read_bytes()
-    moved_table.inspection.write_bytes(whole[:999])
+    moved_table.inspection.write_bytes(whole.replace(b'"spread": ', b'"spread": 1'))
     done = command("report", moved_table.path)
     assert (done.status, "lacks what needs the data" in done.err) == (0, True)
     assert "Unchecked." in text_of(moved_table.report)

@@ -1,10 +1,13 @@
 """`inspection.json`."""
 
 import json
+import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
 from tuner.folder import RunFolder, write
+
+CHECKSUM = "crc32"
 
 Json = dict[str, Any]
 
@@ -36,9 +39,14 @@ class Inspection:
     def read(cls, folder: RunFolder) -> "Inspection | None":
         """None if there is none, or a damaged one. It can be made again."""
         try:
-            return cls(**json.loads(folder.inspection.read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
+            content = json.loads(folder.inspection.read_bytes())
+            return cls(**content) if dict.pop(content, CHECKSUM) == _checksum(content) else None
+        except (FileNotFoundError, KeyError, TypeError, ValueError):
             return None
 
     def write(self, folder: RunFolder) -> None:
-        write(folder.inspection, json.dumps(vars(self), allow_nan=False))
+        write(folder.inspection, json.dumps(vars(self) | {CHECKSUM: _checksum(vars(self))}))
+
+
+def _checksum(content: Json) -> int:
+    return zlib.crc32(json.dumps(content, allow_nan=False, sort_keys=True).encode())
