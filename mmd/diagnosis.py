@@ -20,6 +20,7 @@ ROWS = 4_000  # Of samples, and of each half of the data.
 NEIGHBOUR_ROWS = 1_000
 MOST_REGIONS = 40
 REGION_ROWS = 20
+FEW_REGIONS, FEWEST_ROWS = 8, 5  # Small data has smaller regions, or no collapse would show.
 LEAST_VARIANCE = 1e-9  # Below it, a region is one row of categories, many times over.
 EMPTY = 0.25  # A region counts as missed when the samples have less than this part of its share.
 
@@ -28,7 +29,7 @@ LEAST_NEAR = 0.6
 MOST_MISSED = 0.03
 WIDEST_RATIO = 1.25  # Of the spread within regions, either way.
 MOST_TOLD_APART = 0.75
-MISSED_BY_SPREAD = 0.3  # The share that a spread empties by itself, when it is wrong by a factor e.
+MISSED_BY_SPREAD = 0.3  # The share that a spread empties by itself, once it is wrong by a factor e.
 MISSED_BY_COLLAPSE = 0.7  # Past this, the regions that are left say little of the spread.
 
 
@@ -57,8 +58,8 @@ class Symptoms:
             spread = []
         if self.near < LEAST_NEAR - noise:
             return spread if spread == ["blurred"] else ["junk"]
-        emptied = MISSED_BY_SPREAD * abs(math.log(self.spread + LEAST_VARIANCE)) * bool(spread)
-        collapsed = self.missed > MOST_MISSED + emptied + noise
+        wrong = min(1, abs(math.log(self.spread + LEAST_VARIANCE))) if spread else 0
+        collapsed = self.missed > MOST_MISSED + MISSED_BY_SPREAD * wrong + noise
         unlike = self.told_apart > MOST_TOLD_APART + noise
         return ["collapsed"] * collapsed + spread or ["unlike"] * unlike
 
@@ -70,8 +71,9 @@ def examine(samples: Tensor, data: Tensor, classifier_auc: float = 0.5) -> Sympt
     samples, data = as_pair(samples[:ROWS], data, ("samples", "data"), NEIGHBOURS + 1)
     data = data[torch.randperm(len(data), generator=torch.Generator().manual_seed(0))]
     first, second = data.chunk(2)
-    count = max(1, min(MOST_REGIONS, len(first) // REGION_ROWS))
-    means, _ = lloyd(first, first[:count], REGION_ROWS // 4)
+    few_regions = min(FEW_REGIONS, len(first) // FEWEST_ROWS)
+    count = max(1, few_regions, min(MOST_REGIONS, len(first) // REGION_ROWS))
+    means, _ = lloyd(first, first[:count], min(FEWEST_ROWS, len(first) // count // 2))
     made, real = _Regions(samples, means), _Regions(second, means)
     weights = made.shares * (made.variances * real.variances).isfinite()
     spread, usual = (float(weights @ one.variances.nan_to_num()) for one in (made, real))

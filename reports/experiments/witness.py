@@ -11,7 +11,7 @@ from torch import Tensor
 from mmd import RBF, RECIPES, Kernel, Trainer, TrainingSet, mmd2_terms, witness
 from reports.experiments.lab import LEAST_SECONDS, Lab
 from reports.experiments.page import ESSAY, Page, lines
-from reports.figures import GREY, figure
+from reports.figures import figure
 
 MODES, RADIUS, SPREAD = 8, 2.0, 0.2
 POINTS, DRAWN = 2_000, 400
@@ -106,6 +106,6 @@ def _map(places: Tensor, data: Tensor, samples: Tensor, kernel: Kernel, limit: f
             zmax=limit,
             zsmooth="best",
         ),
-        go.Scatter(x=x, y=y, mode="markers", marker={"color": GREY, "size": 2}, name="samples"),
+        go.Scatter(x=x, y=y, mode="markers", marker={"color": "#333", "size": 2}, name="samples"),
     ]
     return figure(traces, {"constrain": "domain"}, {"scaleanchor": "x"}, height=400)

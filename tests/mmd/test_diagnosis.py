@@ -30,6 +30,11 @@ def test_each_fault_of_a_ring_is_named_alone(planted, faults):
     assert examine(ring(4_000, **planted), ring(2_000)).faults == faults
 
 
+def test_one_mode_is_a_collapse_in_a_hundred_rows_too():
+    found = [examine(ring(1_000, modes=1), ring(100)).faults for _ in range(20)]
+    assert sum("collapsed" in faults for faults in found) >= 19
+
+
 def test_symptoms_are_the_planted_amounts():
     data = torch.randn(4_000, 50) + 20 * torch.eye(50)[torch.randint(4, (4_000,))]
     three_modes = 0.7 * torch.randn(4_000, 50) + 20 * torch.eye(50)[torch.randint(3, (4_000,))]
