@@ -57,11 +57,8 @@ class Dossier:
             validation=measures,
             test=test and {key: test[key] for key in measures},
         )
-        inspection = Inspection.read(folder)
-        current = inspection and (inspection.model, inspection.split) == (model_hash, kept.split)
-        return cls(
-            folder=folder, record=record, kept=kept, inspection=inspection if current else None
-        )
+        inspection = Inspection.of(folder, model_hash, kept.split)
+        return cls(folder=folder, record=record, kept=kept, inspection=inspection)
 
     @property
     def name(self) -> str:

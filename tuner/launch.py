@@ -23,6 +23,7 @@ from tuner.choice import Choice
 from tuner.coordinator import Coordinator, Progress
 from tuner.folder import RunFolder, replacing, write
 from tuner.inspection.inspector import inspect
+from tuner.inspection.result import Inspection
 from tuner.mirror import Mirror
 from tuner.promotion import promote, train_alone
 from tuner.records import ARITHMETIC, CHOICE, DATA, MACHINE, Record
@@ -86,7 +87,7 @@ def launch(
                 record = Record.read(folder)
             if replace(record, settings=settings).is_over and choice == Choice.stored(record):
                 folder.sweep()
-                if not folder.inspection.exists():
+                if Inspection.of(folder, folder.model_hash(), "test") is None:
                     inspect(folder, dataset, request.parts).write(folder)
                 log.info("%s is finished already.", folder.path)
                 return folder

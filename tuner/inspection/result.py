@@ -44,6 +44,12 @@ class Inspection:
         except (FileNotFoundError, KeyError, TypeError, ValueError):
             return None
 
+    @classmethod
+    def of(cls, folder: RunFolder, model_hash: str, split: str) -> "Inspection | None":
+        """The folder's, unless that is of an earlier model or from before the test."""
+        stored = cls.read(folder)
+        return stored if stored and (stored.model, stored.split) == (model_hash, split) else None
+
     def write(self, folder: RunFolder) -> None:
         write(folder.inspection, json.dumps(vars(self) | {CHECKSUM: _checksum(vars(self))}))
 
