@@ -208,9 +208,12 @@ def run_reproduce(arguments: argparse.Namespace) -> None:
 def run_status(arguments: argparse.Namespace) -> None:
     from reports.dossier import Dossier
     from reports.text import describe_run
+    from tuner.records import Record
 
-    dossier = Dossier.read(arguments.folder)
-    print(json.dumps(dossier.record.status()) if arguments.json else describe_run(dossier))
+    if arguments.json:
+        print(json.dumps(Record.read(_folder(arguments.folder)).status()))
+    else:
+        print(describe_run(Dossier.read(arguments.folder)))
 
 
 def run_report(arguments: argparse.Namespace) -> None:

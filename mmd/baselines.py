@@ -45,9 +45,8 @@ def leading_axes(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
     mean = rows.mean(0)
     with seeded(0):
         _, spreads, axes = torch.svd_lowrank((rows - mean).cpu(), q=min(count + 6, *rows.shape))
-    return mean, (axes[:, :count] * spreads[:count] / len(rows) ** 0.5).contiguous().to(
-        points.device
-    )
+    factor = axes[:, :count] * spreads[:count] / len(rows) ** 0.5
+    return mean, factor.contiguous().to(points.device)
 
 
 def _gaussian(points: Tensor, mean: Tensor, factor: Tensor, count: int) -> Tensor:

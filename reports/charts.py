@@ -165,10 +165,8 @@ def _iterations(series: Sequence[Series]) -> dict[str, Any]:
 
 def _trace(series: Series, **style: Any) -> go.Scatter:
     """All of its lines in one trace, since a thousand traces would take long to draw."""
-    crowded, gap = (
-        len(series.lines) > CROWD,
-        [(None, None, "")] * ("lines" in style.get("mode", "")),
-    )
+    crowded = len(series.lines) > CROWD
+    gap = [(None, None, "")] if "lines" in style.get("mode", "") else []
     x, y, labels = zip(*(point for line in series.lines for point in [*line, *gap]), strict=True)
     return go.Scatter(
         x=x,

@@ -117,9 +117,8 @@ def _film(dossier: Dossier) -> dict[int, str]:
     spaced = np.linspace(0, len(frames) - 1, min(FILM_FRAMES, len(frames))).round().astype(int)
     chosen = [[*frames][index] for index in spaced]
     if kept.iterations in frames and kept.iterations not in chosen:
-        chosen[min(range(len(chosen)), key=lambda i: abs(chosen[i] - kept.iterations))] = (
-            kept.iterations
-        )
+        nearest = min(chosen, key=lambda iterations: abs(iterations - kept.iterations))
+        chosen[chosen.index(nearest)] = kept.iterations
     return {iterations: data_url(frames[iterations].read_bytes()) for iterations in chosen}
 
 

@@ -20,11 +20,13 @@ from tuner.folder import RunFolder
 from tuner.request import Request, locate, with_study_file
 
 
+def scorer_of(dataset: Dataset) -> Scorer:
+    train, validation = map(torch.from_numpy, (dataset.train, dataset.validation))
+    return Scorer.of(dataset.coding, train, dataset.points.flatten(1), validation)
+
+
 def score_on_test(samples: Tensor, dataset: Dataset) -> Score:
-    splits = (dataset.train, dataset.validation, dataset.test)
-    train, validation, test = map(torch.from_numpy, splits)
-    points = dataset.points.flatten(1)
-    return Scorer.of(dataset.coding, train, points, validation).score(samples, test)
+    return scorer_of(dataset).score(samples, torch.from_numpy(dataset.test))
 
 
 def evaluate_run(folder: RunFolder, data: str | None) -> Score:

@@ -12,10 +12,10 @@ from mmd.baselines import baselines
 from mmd.distances import thin
 from mmd.parts import OURS, Parts
 from mmd.plane import CELLS, Plane
-from mmd.scorers import Scorer
 from mmd.scoring import SAMPLES
 from studies.dataset import Dataset
 from tuner.best_model import load_model, read_origin
+from tuner.evaluation import scorer_of
 from tuner.folder import RunFolder
 from tuner.inspection import images
 from tuner.inspection.exhibit import Exhibit, leading, rounded
@@ -75,8 +75,7 @@ def inspect(
 
 
 def _baselines(dataset: Dataset, split: str) -> dict[str, dict[str, float]]:
-    train, validation = torch.from_numpy(dataset.train), torch.from_numpy(dataset.validation)
-    scorer = Scorer.of(dataset.coding, train, dataset.points.flatten(1), validation)
+    scorer, train = scorer_of(dataset), torch.from_numpy(dataset.train)
     held_out = torch.from_numpy(dataset.test) if split == "test" else None
     return {
         name: scorer.score(samples, held_out).measures() | {"samples": len(samples)}
@@ -95,9 +94,9 @@ def _distances(exhibit: Exhibit) -> Json:
 
 
 def _plane(exhibit: Exhibit) -> Json:
-    plane, copies = Plane(exhibit.dataset.coding, exhibit.train), exhibit.copies
     if exhibit.points.shape[1] < 2:
         return {}
+    plane, copies = Plane(exhibit.dataset.coding, exhibit.train), exhibit.copies
     places = plane.places(exhibit.samples[: len(copies)])
     jitter = torch.rand(places.shape, generator=torch.Generator().manual_seed(0)) - 0.5
     places += copies[:, None] * jitter * (plane.high - plane.low) / CELLS  # Else it is a real row.

@@ -108,10 +108,8 @@ def _pairs(varied: dict[int, Column], real: Tensor, made: Tensor) -> Json:
 
 def _common_levels(cells: Tensor, real: Tensor, nominal: bool) -> Tensor:
     """A level that few real rows have joins the commonest, in the samples too."""
-    shares, levels = (
-        _shares(_levels(real, real, nominal), LEVELS + 1),
-        _levels(cells, real, nominal),
-    )
+    shares = _shares(_levels(real, real, nominal), LEVELS + 1)
+    levels = _levels(cells, real, nominal)
     return levels.masked_fill(shares[levels] < RAREST, shares.argmax())
 
 
