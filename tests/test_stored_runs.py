@@ -20,13 +20,32 @@ def test_format_1_opens_and_gives_the_same_samples(command, root, tmp_path):
     assert command("train", run / "study.toml", "--out", tmp_path / "again").status == 0
 
 
-def test_format_2_opens_gives_the_same_samples_and_goes_on(command, root, tmp_path):
-    run = shutil.copytree(root / "tests/stored/format-2", tmp_path / "run")
-    assert command("sample", run, "-n", 5, "-o", tmp_path / "s.csv").status == 0
-    made, expected = pd.read_csv(tmp_path / "s.csv"), pd.read_csv(run / "expected.csv")
-    pd.testing.assert_frame_equal(made, expected, rtol=1e-3)
-    assert json.loads(command("status", run, "--json").out)["state"] == "finished"
-    done = command("tune", "--data", run / "members.csv", "--out", run, "--final-iterations", 80)
+@pytest.mark.parametrize(
+    ("name", "data", "seed"),
+    [
+        ("format-2", "members.csv", 0),
+        ("format-2-categories", "visits.csv", 3),
+        ("format-2-array", "wide.npy", 3),
+        ("format-2-autoencoder", "small.npy", 3),
+        ("format-2-critic", "small.npy", 3),
+    ],
+)
+def test_study_opens_gives_the_same_samples_and_goes_on(command, root, tmp_path, name, data, seed):
+    run = shutil.copytree(root / "tests/stored" / name, tmp_path / "run")
+    (expected,) = run.glob("expected.*")
+    made = tmp_path / expected.name
+    assert command("sample", run, "-n", 5, "--seed", seed, "-o", made).status == 0
+    if made.suffix == ".csv":
+        pd.testing.assert_frame_equal(pd.read_csv(made), pd.read_csv(expected), rtol=1e-3)
+    else:
+        assert np.allclose(np.load(made), np.load(expected), atol=1e-3)
+    before = json.loads(command("status", run, "--json").out)
+    assert before["state"] == "finished"
+    score = json.loads(command("evaluate", run, "--data", run / data, "--json").out)
+    assert score["log_likelihood"] == pytest.approx(
+        before["final"]["test_log_likelihood"], rel=0.01
+    )
+    done = command("tune", "--data", run / data, "--out", run, "--final-iterations", 80)
     assert (done.status, "damaged" in done.err) == (0, False)
     legs = json.loads(command("status", run, "--json").out)["full_run"]["scores"]
-    assert [leg["iterations"] for leg in legs] == [50, 80]
+    assert [leg["iterations"] for leg in legs] == [before["final"]["iterations"], 80]
