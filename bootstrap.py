@@ -24,11 +24,14 @@ STAMP = ENVIRONMENT / "installed"
 INSTALL = ("-m", "pip", "install", "--quiet", *["--no-compile"] * (not sys.dont_write_bytecode))
 OLDEST_PYTHON = (3, 11)
 OLDEST_TORCH = (2, 11)
+DEFAULT_BUILD_DRIVER = 580  # The NVIDIA driver that the default torch, a CUDA 13 build, needs.
+
+# Before any function, since an older Python fails on their annotations.
+if sys.version_info < OLDEST_PYTHON:
+    sys.exit(f"mmd-tune needs Python 3.11 or newer, but this is {sys.version.split()[0]}")
 
 
 def main(command: list[str]) -> None:
-    if sys.version_info < OLDEST_PYTHON:
-        sys.exit(f"mmd-tune needs Python 3.11 or newer, but this is {sys.version.split()[0]}")
     # The folder is part of the stamp because an environment does not survive a move.
     stamp = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
     if not STAMP.exists() or STAMP.read_text() != stamp:
@@ -48,27 +51,46 @@ def install() -> None:
     venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     # Linux is the one system whose default torch is a CUDA build, of several gigabytes.
     needs_torch = not succeeds("-c", "import torch", quiet=True)
-    if needs_torch and sys.platform == "linux" and not has_gpu() and not install_cpu_torch():
-        say("No CPU build of torch is on offer here, so the default build follows.")
+    if needs_torch and sys.platform == "linux":
+        install_torch(gpu_driver())
     if not succeeds(*INSTALL, "--editable", f"{ROOT}[dev]"):
         sys.exit("The installation failed; pip gives the cause above.")
 
 
-def has_gpu() -> bool:
+def gpu_driver() -> int | None:
+    """The major version of NVIDIA's driver, if there is a GPU."""
     if not shutil.which("nvidia-smi"):
-        return False
-    return "GPU 0" in subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
+        return None
+    query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
+    version = re.match(r"(\d+)\.", subprocess.run(query, capture_output=True, text=True).stdout)
+    return int(version[1]) if version else None
 
 
-def install_cpu_torch() -> bool:
-    """From pip's own sources if they have one, and else from PyTorch's, which uv knows."""
+def install_torch(driver: int | None) -> None:
+    """Where the default build, which comes with the other packages, is not the right one."""
+    if driver is None:
+        if not (install_cpu_build() or install_by_uv("cpu")):
+            say("No CPU build of torch is on offer here, so the default build follows.")
+    elif driver < DEFAULT_BUILD_DRIVER and not install_by_uv("auto"):
+        sys.exit(
+            f"The default torch needs NVIDIA driver {DEFAULT_BUILD_DRIVER}, this machine has "
+            f"{driver}, and no build for that could be fetched. Update the driver, or install a "
+            f"CUDA 12 or CPU build of torch into {ENVIRONMENT}, and repeat the command."
+        )
+
+
+def install_cpu_build() -> bool:
+    """From pip's own sources, if they have one."""
     index = [PYTHON, "-m", "pip", "index", "versions", "torch"]
     version = newest_cpu_build(subprocess.run(index, capture_output=True, text=True).stdout)
-    if version and succeeds(*INSTALL, f"torch=={version}"):
-        return True
+    return version is not None and succeeds(*INSTALL, f"torch=={version}")
+
+
+def install_by_uv(backend: str) -> bool:
+    """From PyTorch's sources, which uv knows. With `auto` it takes the build for the driver."""
     torch = "torch>={}.{}".format(*OLDEST_TORCH)
     return succeeds(*INSTALL, "uv") and succeeds(
-        "-m", "uv", "pip", "install", "--python", PYTHON, "--torch-backend", "cpu", torch
+        "-m", "uv", "pip", "install", "--python", PYTHON, "--torch-backend", backend, torch
     )
 
 

@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import io
 import json
+import os
 import re
 import signal
 import sys
@@ -20,7 +21,7 @@ from studies.durations import parse_duration
 from studies.errors import InputError, RunError
 from studies.messages import log, logging_to_stderr, printable
 from studies.objectives import OBJECTIVES
-from studies.settings import RECIPE_NOTES
+from studies.settings import BUILT_IN, RECIPE_NOTES
 
 if TYPE_CHECKING:
     from tuner.folder import RunFolder
@@ -61,6 +62,7 @@ MACHINE: dict[str, dict[str, Any]] = {
     "storage": {"metavar": "URL", "help": "keep the study in PostgreSQL too, for a team"},
 }
 PORT = 8080
+PRESET_NAMES = (*BUILT_IN, "faces")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -72,6 +74,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     with logging_to_stderr():
         try:
             arguments.run(arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:  # Its reader has all that it wants, as `head` has.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except (InputError, RunError, OSError) as error:
             log.error("mmd-tune: error: %s", error)
             return 2 if isinstance(error, InputError) else 1
@@ -86,6 +91,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run_study(arguments: argparse.Namespace) -> None:
     started = time.monotonic()
+    _refuse_source_as_label(arguments)
     words = (_stem(arguments), arguments.recipe, arguments.objective)
     name = "-".join(word for word in words if word not in (None, "auto", "kde"))
     _launch(
@@ -425,6 +431,18 @@ def _reading(arguments: argparse.Namespace) -> dict[str, Any]:
     return {
         name: value for name in READING if (value := getattr(arguments, name, None)) is not None
     }
+
+
+def _refuse_source_as_label(arguments: argparse.Namespace) -> None:
+    """`--label` needs no name, so it takes a source that follows it for one."""
+    label, out = arguments.label, arguments.out
+    goes_on = out is not None and _folder(out).settings.exists()
+    unnamed = not (arguments.source or arguments.data or goes_on)
+    if label and unnamed and (label.lower() in PRESET_NAMES or _path(label).exists()):
+        raise InputError(
+            f"--label took {label} for the classes' name; put the data first, as in "
+            f"`mmd-tune {arguments.command} {label} --label`"
+        )
 
 
 def _stem(arguments: argparse.Namespace) -> str:

@@ -133,7 +133,7 @@ def cost_gradient(
     for start in range(0, m, rows):
         u = product(left[start : start + rows], points, norms)
         if cost is not None:
-            values = kernel.value(u)
+            values = kernel.value(u.clamp_min(0) if rate > 0 else u.clamp_max(0))
             values.diagonal(start).zero_()
             cost.add_(values[:, :m].sum(), alpha=among / 4)
             cost.add_(values[:, m:].sum(), alpha=across / 2)

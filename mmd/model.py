@@ -82,9 +82,9 @@ class Model(nn.Module):
     def forward(self, noise: Tensor) -> Tensor:
         return self._values(self._points(noise), noise)
 
-    def sample(self, count: int, seed: int = 0, label: int | None = None) -> Tensor:
-        """`count` samples on the model's device, all of class number `label` if that is given."""
-        return torch.cat(list(self.sample_blocks(count, seed, label)))
+    def sample(self, n: int, seed: int = 0, label: int | None = None) -> Tensor:
+        """`n` samples on the model's device, all of class number `label` if that is given."""
+        return torch.cat(list(self.sample_blocks(n, seed, label)))
 
     @torch.no_grad()
     def sample_blocks(

@@ -43,7 +43,7 @@ class Dossier:
     @classmethod
     def read(cls, path: str | Path) -> "Dossier":
         record = Record.read(folder := RunFolder(Path(path)))
-        if not folder.model.exists():
+        if not folder.has_model():
             return cls(folder=folder, record=record, kept=None, inspection=None)
         notes, model_hash = folder.model_notes(), folder.model_hash()
         origin, final = json.loads(notes["origin"]), tested(record.summary, model_hash)

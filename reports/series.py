@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from optuna.trial import FrozenTrial, TrialState
 
 from reports.standing import measure_of, stages
-from tuner.ranking import Ranking, last_values, normal_scores, rung_values
+from tuner.ranking import Ranking, has_rank, last_values, normal_scores, rung_values
 from tuner.records import ELAPSED, STATE_NAMES, Record
 
 MOST_POINTS = 300
@@ -57,7 +57,7 @@ def bandwidth_slice(record: Record) -> list[Series]:
 
 def bandwidth_and_width(record: Record) -> list[tuple[Point, float]]:
     """With each trial's rank from 0 to 1. Its width is the geometric mean of its layers'."""
-    trials = [trial for trial in record.trials if trial.state.is_finished()]
+    trials = [*filter(has_rank, record.trials)]
     placed = []
     for trial, score in zip(trials, normal_scores(trials), strict=True):
         widths = [value for name, value in trial.params.items() if name.startswith("width_")]

@@ -10,7 +10,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from reports.dossier import Dossier
 from studies.objectives import COPIES, OBJECTIVES, in_nats
-from tuner.ranking import Ranking, copying, normal_scores, rung_values
+from tuner.ranking import Ranking, copying, has_rank, normal_scores, rung_values
 from tuner.records import DATA, Record
 
 EDGE = 0.03  # Of a range, on the scale on which it is searched.
@@ -79,7 +79,7 @@ def importances(record: Record) -> dict[str, float]:
     That is the adjusted R² of a parabola, or of the choices' means. Unlike Optuna's evaluators it
     learns from pruned and failed trials too, as the sampler does.
     """
-    trials = [trial for trial in record.trials if trial.state.is_finished()]
+    trials = [*filter(has_rank, record.trials)]
     ranks, shares = np.array(normal_scores(trials)), {}
     for name, bounds in {n: one for t in trials for n, one in t.distributions.items()}.items():
         own = [index for index, t in enumerate(trials) if t.distributions.get(name) == bounds]

@@ -34,7 +34,8 @@ def verdict(dossier: Dossier, name: str | None = None) -> list[Finding]:
     record, kept, remedies = dossier.record, dossier.kept, Remedies(dossier, name or dossier.name)
     findings = _of_model(dossier, kept, remedies) if kept else []
     if record.finished:
-        return findings or [Finding("failed", "Its model file is gone.", remedies.repeat())]
+        lost = "Its model file is damaged or gone, and can be rebuilt from the checkpoints."
+        return findings or [Finding("failed", lost, remedies.go_on())]
     ended = [trial for trial in record.trials if trial.state.is_finished()]
     failed = [trial for trial in ended if trial.state == TrialState.FAIL]
     if failed and not (kept or record.live) and len(ended) == len(record.trials):

@@ -4,7 +4,7 @@ import logging
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 PASSWORD = re.compile(r"(://?[^\s:/@]*:)\S+(?=@)|([?&]password=)[^\s&]+")
 
@@ -15,7 +15,8 @@ class _StandardErrorHandler(logging.Handler):
     """Looks standard error up anew each time: the live display swaps it, to print above itself."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(printable(record.getMessage()), file=sys.stderr, flush=True)
+        with suppress(BrokenPipeError):  # A run outlives the reader of its messages.
+            print(printable(record.getMessage()), file=sys.stderr, flush=True)
 
 
 @contextmanager

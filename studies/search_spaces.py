@@ -127,7 +127,7 @@ def with_bounds(space: Space, recipe: Recipe, bounds: Mapping[str, Any]) -> Spac
         if name in space and [low, high] == bounds_of(space)[name]:
             own[name] = space[name]
         elif isinstance(low, int):
-            own[name] = IntDistribution(low, int(high), log=True)
+            own[name] = IntDistribution(low, int(high), log=low > 0)
         else:
             own[name] = FloatDistribution(low, high, log=low > 0)
     return own or space

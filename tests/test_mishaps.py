@@ -5,6 +5,8 @@ import os
 import resource
 import shutil
 import signal
+import subprocess
+import sys
 
 import pytest
 import safetensors.torch
@@ -99,3 +101,33 @@ def test_damaged_checkpoints_are_named_and_trained_again(
     assert f"{full.name} is damaged" in result.err
     assert trials_of(run) == trials_of(finished_run)
     torch.testing.assert_close(safetensors.torch.load_file(trial), sound, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("left", [1_000, None], ids=["truncated", "deleted"])
+def test_lost_model_is_rebuilt_from_the_checkpoints(table_run, tmp_path, command, left):
+    model = shutil.copytree(table_run, tmp_path / "run") / "model.safetensors"
+    sound = safetensors.torch.load(content := model.read_bytes())
+    model.unlink() if left is None else model.write_bytes(content[:left])
+    status = command("status", model.parent)
+    refused = command("sample", model.parent, "-o", tmp_path / "s.csv")
+    assert (status.status, "damaged or gone" in status.out) == (0, True)
+    assert (refused.status, "rebuilds it" in refused.err) == (2, True)
+    legs = json.loads(command("status", model.parent, "--json").out)["full_run"]
+    assert command("tune", "--out", model.parent).status == 0
+    torch.testing.assert_close(safetensors.torch.load_file(model), sound)
+    assert json.loads(command("status", model.parent, "--json").out)["full_run"] == legs
+
+
+def test_output_into_a_closed_pipe_ends_quietly(finished_run, root):
+    reader, writer = os.pipe()
+    os.close(reader)
+    words = [sys.executable, root / "cli.py", "status", finished_run]
+    done = subprocess.run(words, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("source", ["mnist", "."])
+def test_label_does_not_swallow_the_source(command, tmp_path, source):
+    result = command("tune", "--label", source, "--out", tmp_path / "run")
+    assert (result.status, f"tune {source} --label" in result.err) == (2, True)

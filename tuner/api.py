@@ -19,7 +19,7 @@ from studies.messages import logging_to_stderr
 from studies.reading import Reading
 from studies.sources import Given
 from tuner.best_model import load_synthesiser
-from tuner.folder import STUDY_NAME, RunFolder
+from tuner.folder import RunFolder, study_name
 from tuner.launch import launch
 from tuner.request import Request
 from tuner.synthesiser import Synthesiser
@@ -48,7 +48,7 @@ class Result:
     @cached_property
     def study(self) -> optuna.Study:
         with self._folder.storage() as storage:  # It connects again whenever it is asked.
-            return optuna.load_study(study_name=STUDY_NAME, storage=storage)
+            return optuna.load_study(study_name=study_name(storage), storage=storage)
 
     @property
     def summary(self) -> dict[str, Any] | None:

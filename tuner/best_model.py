@@ -20,6 +20,8 @@ class BestModel:
     def __init__(self, folder: RunFolder, objective: str) -> None:
         self._folder, self._objective = folder, objective
         self.origin = read_origin(folder)
+        self.was_lost = self.origin is None and folder.checkpoints.exists()
+        """Whether there was training before this command, but no model of it."""
         self.picked: int | None = None
         """The trial that the user picked last. Its model is never simply overwritten."""
         self._imposed: int | None = None
@@ -68,9 +70,12 @@ class BestModel:
 def load_model(folder: RunFolder, parts: Parts = OURS) -> Model:
     if not folder.model.exists():
         folder.read_settings()  # It has the better message, if this is no run at all.
+        if folder.summary.exists():
+            raise folder.model_lost()
         raise InputError(
             f"{folder.path} has no model yet; one is written when its first trial completes"
         )
+    folder.model_notes()  # It has the way out, if the file is damaged.
     with user_input():
         return Model.load(folder.model, parts)
 

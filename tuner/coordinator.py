@@ -20,7 +20,7 @@ from studies.settings import Settings
 from tuner.annotations import OBJECTIVE_NAMES, note_for, objective_names, set_note, store_picture
 from tuner.best_model import BestModel
 from tuner.checkpoints import Checkpoints, of_full_run, of_trial
-from tuner.folder import STUDY_NAME, RunFolder
+from tuner.folder import STUDY_NAME, RunFolder, study_name
 from tuner.judge import Verdict
 from tuner.ranking import RUNGS, Ranking
 from tuner.records import DATA, ELAPSED, FULL_RUN, SECONDS, TASK_SECONDS
@@ -76,16 +76,20 @@ class Coordinator:
         measures = OBJECTIVES[settings.objective]
         self.study = optuna.create_study(
             storage=storage,
-            study_name=STUDY_NAME,
+            study_name=study_name(storage) or STUDY_NAME,
             directions=["maximize"] * len(measures),
             sampler=request.sampler or RankSampler(space, settings.parameters, settings.seed),
             pruner=request.pruner,
             load_if_exists=True,
         )
+        self.exhausted = False
+        """Whether the sampler has said that it has nothing more to propose, as a grid's does."""
+        # Optuna's own works only inside `Study.optimize`.
+        self.study.stop = lambda: setattr(self, "exhausted", True)  # type: ignore[method-assign]
         if len(measures) > 1:
             with warnings.catch_warnings(action="ignore"):  # Optuna calls this experimental.
                 self.study.set_metric_names(list(measures))
-        self._study_id = storage.get_study_id_from_name(STUDY_NAME)
+        self._study_id = storage.get_study_id_from_name(self.study.study_name)
         storage.set_study_system_attr(
             self._study_id, OBJECTIVE_NAMES, objective_names(settings.objective)
         )

@@ -1,11 +1,14 @@
 """Stock optuna-dashboard on a run's study."""
 
+import json
+import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from socketserver import ThreadingMixIn
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import optuna_dashboard
 from optuna.artifacts import FileSystemArtifactStore
@@ -14,8 +17,9 @@ from studies.errors import InputError
 from studies.messages import log
 from tuner.folder import RunFolder
 
-# The dashboard has no authentication and can delete studies, so no other address is offered.
+# The dashboard has no authentication and can change trials, so no other address is offered.
 LOOPBACK = "127.0.0.1"
+REMOVAL = re.compile(r"DELETE /api/studies/[^/]+|POST /api/studies/[^/]+/rename")
 
 
 class _QuietHandler(WSGIRequestHandler):
@@ -40,13 +44,26 @@ class Dashboard(ThreadingMixIn, WSGIServer):
     @contextmanager
     def showing(self, folder: RunFolder) -> Iterator[None]:
         with folder.storage() as storage:
-            self.set_app(optuna_dashboard.wsgi(storage, FileSystemArtifactStore(folder.artifacts)))
+            stock = optuna_dashboard.wsgi(storage, FileSystemArtifactStore(folder.artifacts))
+            self.set_app(_keeping_the_study(stock))
             threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
             try:
                 log.info("Dashboard at http://%s:%d/", LOOPBACK, self.server_port)
                 yield
             finally:
                 self.shutdown()
+
+
+def _keeping_the_study(stock: WSGIApplication) -> WSGIApplication:
+    def answer(request: WSGIEnvironment, begin: StartResponse) -> Iterable[bytes]:
+        if not REMOVAL.fullmatch(f"{request['REQUEST_METHOD']} {request['PATH_INFO']}"):
+            return stock(request, begin)
+        request["wsgi.input"].read(int(request.get("CONTENT_LENGTH") or 0))
+        begin("403 Forbidden", [("Content-Type", "application/json")])
+        reason = "This study is the record of a run. Rename or delete the run's folder."
+        return [json.dumps({"reason": reason}).encode()]
+
+    return answer
 
 
 def serve(folder: RunFolder, port: int) -> None:

@@ -23,6 +23,12 @@ PARTIAL = ".partial"
 BUSY_SECONDS = 120  # That a reader or the writer of the database waits for the other.
 LOCK_SECONDS = 0.5  # A reader that asks whether the run is live holds the lock for a moment.
 DATABASE_ERRORS = (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError)
+# The dashboard renames a study by copying and deleting it. This holds whichever tool tries.
+KEEP_STUDY = (
+    "CREATE TRIGGER IF NOT EXISTS keep_study BEFORE DELETE ON studies "
+    f"WHEN OLD.study_name = '{STUDY_NAME}' "
+    "BEGIN SELECT RAISE(ABORT, 'this study is the record of a run; delete its folder'); END"
+)
 NOTHING_LOST = "No finished trial is lost: make room, and repeat the command."
 
 
@@ -57,7 +63,19 @@ class RunFolder:
             with safetensors.safe_open(self.model, "numpy") as file:
                 return dict(file.metadata())
         except safetensors.SafetensorError as error:
-            raise InputError(f"{self.model} cannot be read as a model: {error}") from error
+            raise self.model_lost() from error
+
+    def has_model(self) -> bool:
+        try:
+            return self.model.exists() and "origin" in self.model_notes()
+        except InputError:
+            return False
+
+    def model_lost(self) -> InputError:
+        return InputError(
+            f"{self.model} is damaged or gone; repeat the run's command with --out {self.path}, "
+            "which rebuilds it from the checkpoints"
+        )
 
     def read_settings(self) -> Settings:
         if not self.settings.is_file():
@@ -137,6 +155,8 @@ class RunFolder:
             with self._database_errors():
                 optuna.storages.RDBStorage(_url(partial)).engine.dispose()
             partial.replace(self.database)
+        with self.storage() as storage, storage.engine.begin() as connection:
+            connection.exec_driver_sql(KEEP_STUDY)
 
     @contextmanager
     def storage(self) -> Iterator[optuna.storages.RDBStorage]:
@@ -180,6 +200,12 @@ class RunFolder:
         return InputError(
             f"another mmd-tune is running in {self.path}; wait for it or choose another --out"
         )
+
+
+def study_name(storage: optuna.storages.BaseStorage) -> str | None:
+    """Ours, or the one that it was given in the dashboard before that was refused."""
+    names = optuna.get_all_study_names(storage)
+    return STUDY_NAME if STUDY_NAME in names else next(iter(names), None)
 
 
 @contextmanager

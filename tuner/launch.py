@@ -6,7 +6,6 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import asdict, replace
 
 import numpy as np
-import optuna
 import torch
 from optuna.trial import TrialState
 
@@ -22,6 +21,7 @@ from tuner.checkpoints import Checkpoints
 from tuner.choice import Choice
 from tuner.coordinator import Coordinator, Progress
 from tuner.folder import RunFolder, replacing, write
+from tuner.globals import borrowing_globals
 from tuner.inspection.inspector import inspect
 from tuner.inspection.result import Inspection
 from tuner.mirror import Mirror
@@ -44,6 +44,7 @@ HANG_SCORINGS = 20
 HANG_SHARE = 0.15  # Of a time budget, which takes the place of the seconds where it is less.
 
 
+@borrowing_globals()
 def launch(
     request: Request,
     on_progress: Callable[[Progress], None] = lambda progress: None,
@@ -55,11 +56,11 @@ def launch(
     until the whole request has been found sound.
     """
     started = time.monotonic() if started is None else started
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
     request, folder = with_study_file(request), RunFolder(request.out)
     folder.refuse_if_live()
     require_choice("precision", request.precision, PRECISIONS)
     stored = folder.settings_to_continue()
+    intact = folder.has_model()
     record = Record.read(folder) if stored else None
     choice = Choice.stored(record)
     if request.promote is not None:
@@ -85,7 +86,8 @@ def launch(
                 with folder.locked(), folder.storage() as storage:
                     mirror.finish(storage)
                 record = Record.read(folder)
-            if replace(record, settings=settings).is_over and choice == Choice.stored(record):
+            over = replace(record, settings=settings).is_over and choice == Choice.stored(record)
+            if over and intact:
                 folder.sweep()
                 if Inspection.of(folder, folder.model_hash(), "test") is None:
                     inspect(folder, dataset, request.parts).write(folder)
@@ -111,6 +113,9 @@ def launch(
         with deferring_stops() as stopping, stack.pop_all(), folder.locked():
             if folder.settings_to_continue() != stored:
                 raise InputError(f"another mmd-tune has just written {folder.path}; try again")
+            if not intact and (folder.model.exists() or folder.summary.exists()):
+                log.warning("%s is lost, so it is rebuilt from the checkpoints.", folder.model)
+                folder.model.unlink(missing_ok=True)
             _furnish(folder, settings, dataset)
             showing = dashboard.showing(folder) if dashboard else nullcontext()
             with folder.storage() as storage, showing:

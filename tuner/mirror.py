@@ -20,13 +20,15 @@ from optuna.trial import FrozenTrial, TrialState
 from studies.errors import InputError, RunError
 from studies.messages import log
 from tuner.annotations import OBJECTIVE_NAMES, OUR_NOTE, set_note
-from tuner.folder import DATABASE_ERRORS, STUDY_NAME, RunFolder
+from tuner.folder import DATABASE_ERRORS, RunFolder, study_name
 from tuner.records import ENQUEUED
+from tuner.watchdog import WatchedPool
 
 NAME = "mirror"  # The study's attribute with its name on the server.
 SOURCE = "enqueued_on_server_as"  # A trial's attribute with its number there.
 TIMEOUT_SECONDS = 3
 RETRY_SECONDS = 10.0
+RETRY_FACTOR = 5  # Times what a failure has cost, if that is longer.
 CLOSING_SECONDS = 120.0
 EXAMPLE = "postgresql://USER@HOST/DATABASE"
 
@@ -36,16 +38,17 @@ class Mirror:
         self._url, self._folder = _parse(url), folder
         self._place = f"the database {self._url.database} at {self._url.host or 'this machine'}"
         self._copy: optuna.Study | None = None
-        self._down_since: float | None = None
+        self._retry_at: float | None = None
+        """On `time.monotonic`, while the server is down."""
         self._note: tuple[int, str] | None = None
         """The study on the server that was last given a note, and that note."""
 
     def __enter__(self) -> Self:
-        limits = {"connect_timeout": TIMEOUT_SECONDS, "tcp_user_timeout": 3_000 * TIMEOUT_SECONDS}
+        limits = {"connect_timeout": TIMEOUT_SECONDS}
         try:
             self._server = optuna.storages.RDBStorage(
                 self._url.render_as_string(hide_password=False),
-                engine_kwargs={"pool_pre_ping": True, "connect_args": limits},
+                engine_kwargs={"connect_args": limits, "poolclass": WatchedPool},
             )
         except ImportError:
             raise InputError(
@@ -64,25 +67,27 @@ class Mirror:
 
     def update(self, local: BaseStorage, study: optuna.Study) -> bool:
         """Whether the server now has all of the study. While it is down, it is asked seldom."""
-        if self._down_since is not None and time.monotonic() - self._down_since < RETRY_SECONDS:
+        started = time.monotonic()
+        if self._retry_at is not None and started < self._retry_at:
             return False
         try:
             self._exchange(local, study)
         except (*DATABASE_ERRORS, KeyError, optuna.exceptions.UpdateFinishedTrialError) as error:
-            if self._down_since is None:
+            if self._retry_at is None:
                 cause = self._cause(error)
                 log.warning("The run goes on, but %s is not following (%s).", self._place, cause)
-            self._down_since, self._copy = time.monotonic(), None
+            pause = max(RETRY_SECONDS, RETRY_FACTOR * (time.monotonic() - started))
+            self._retry_at, self._copy = time.monotonic() + pause, None
             return False
-        if self._down_since is not None:
+        if self._retry_at is not None:
             log.info("Now %s has caught up.", self._place)
-        self._down_since = None
+        self._retry_at = None
         return True
 
     def finish(self, local: BaseStorage, stopping: Callable[[], bool] = lambda: False) -> None:
-        if STUDY_NAME not in optuna.get_all_study_names(local):
+        if (name := study_name(local)) is None:
             return
-        study = optuna.load_study(study_name=STUDY_NAME, storage=local)
+        study = optuna.load_study(study_name=name, storage=local)
         end = time.monotonic() + CLOSING_SECONDS
         while not self.update(local, study) and not stopping():
             if time.monotonic() > end:
@@ -111,7 +116,7 @@ class Mirror:
         for key, value in study.user_attrs.items():
             if known.get(key) != value:
                 copy.set_user_attr(key, value)
-        attributes = local.get_study_system_attrs(local.get_study_id_from_name(STUDY_NAME))
+        attributes = local.get_study_system_attrs(local.get_study_id_from_name(study.study_name))
         if (note := attributes.get(OUR_NOTE)) and (identity, note) != self._note:
             server.set_study_system_attr(identity, OBJECTIVE_NAMES, attributes[OBJECTIVE_NAMES])
             set_note(server, identity, note)
@@ -129,7 +134,7 @@ class Mirror:
         if study.metric_names:
             with warnings.catch_warnings(action="ignore"):  # Optuna calls this experimental.
                 copy.set_metric_names(study.metric_names)
-        if self._down_since is None:
+        if self._retry_at is None:
             log.info("The study is %s in %s.", copy.study_name, self._place)
         return copy
 

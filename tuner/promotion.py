@@ -36,6 +36,11 @@ def promote(run: Coordinator, trial: FrozenTrial, budget: Budget) -> Outcome:
             if again.failure is not None:
                 raise RunError(f"trial {trial.number} cannot be trained again: {again.failure}")
         run.checkpoints.write(name, run.checkpoints.read(task.name) or b"")
+    elif run.best.origin is None and run.checkpoints.read(task.name) is not None:
+        # The stored model is lost, and the trial's own may have been the best.
+        own = _survived(run.do(replace(task, verdict=True), "its trial, again"))
+        run.crew.release(task.name)
+        run.best.offer(trial.number, own, run.ranking)
     return _full_run(run, replace(task, name=name), budget, run.budget.iterations)[0]
 
 
@@ -83,7 +88,7 @@ def _full_run(
             at = outcome
             run.show(task.trial, at)
             run.best.offer(task.trial, at, run.ranking)
-            if not first or at.iterations > trial_end:
+            if not first or (unscored and at.iterations > trial_end):
                 history["scores"].append({"iterations": at.iterations, **outcome.verdict.metrics()})
                 log.info("Iteration %s: %s", f"{at.iterations:,}", at.verdict)
         run.study.set_user_attr(FULL_RUN, history)
@@ -94,7 +99,9 @@ def _full_run(
     unscored = at.iterations not in [0, *(leg["iterations"] for leg in history["scores"])]
     foreign = run.best.origin is None or run.best.origin.trial != task.trial
     going = True
-    if at.iterations == at.leg_start and unscored and (foreign or at.iterations > trial_end):
+    further = at.iterations > trial_end
+    due = (unscored and (foreign or further)) or (run.best.was_lost and further)
+    if at.iterations == at.leg_start and due:
         going = scored(task, first=True)
     while going and (leg := _next_leg(run, budget, at)):
         going = scored(replace(task, stops=[leg[0]], seconds=leg[1], expected=expected))

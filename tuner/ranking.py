@@ -80,22 +80,35 @@ def last_values(trial: FrozenTrial) -> Values | None:
     return trial.values or next(reversed(rung_values(trial).values()), None)
 
 
-def normal_scores(trials: Sequence[FrozenTrial], measure: int = 0) -> list[float]:
-    """Each finished trial's rank by one measure, as a normal quantile. Equals share a rank.
+def has_rank(trial: FrozenTrial) -> bool:
+    """One that the clock stopped before its first rung says nothing of its parameters."""
+    unscored = trial.state == TrialState.PRUNED and not rung_values(trial)
+    return trial.state.is_finished() and not unscored
 
-    A pruned trial is credited with what completed trials typically gained after its last rung.
-    Trials that copy rank below the others, and those that failed or have no score rank last.
+
+def normal_scores(trials: Sequence[FrozenTrial], measure: int = 0) -> list[float]:
+    """The rank by one measure of each trial that has one, as a normal quantile.
+
+    A pruned trial is credited with what completed trials typically gained after its last rung. Its
+    nearness was never measured, so it takes the worst of those that scored better. Trials that
+    copy rank below the others, those that failed rank last, and equals share a rank.
     """
     finished = functools.cache(functools.partial(finishers, trials))
+    near = [
+        (trial.values[measure], copying(trial.user_attrs))
+        for trial in trials
+        if trial.state == TrialState.COMPLETE and not trial.user_attrs.get(COPIES)
+    ]
 
     def standing(trial: FrozenTrial) -> tuple[float, float]:
         if trial.state == TrialState.COMPLETE:
             return -copying(trial.user_attrs), trial.values[measure]
-        if trial.state == TrialState.FAIL or not (own := rung_values(trial)):
+        if trial.state == TrialState.FAIL:
             return -math.inf, -math.inf
-        rung = max(own)
+        rung, values = max(rung_values(trial).items())
         gains = [end[measure] - there[measure] for there, end in finished(rung)]
-        return 0, own[rung][measure] + statistics.median(gains or [0])
+        value = values[measure] + statistics.median(gains or [0])
+        return -max((nearness for other, nearness in near if other >= value), default=0), value
 
     standings = [standing(trial) for trial in trials]
     rising = sorted(standings)

@@ -8,8 +8,9 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from studies.budgets import Budget
+from studies.errors import InputError
 from studies.settings import Settings
-from tuner.folder import STUDY_NAME, RunFolder
+from tuner.folder import RunFolder, study_name
 from tuner.ranking import RUNGS, Ranking
 
 # Names of the study's attributes, which the dashboard shows.
@@ -50,9 +51,14 @@ class Record:
         attributes: dict[str, Any] = {}
         if folder.database.exists():
             with folder.storage() as storage:
-                if STUDY_NAME in optuna.get_all_study_names(storage):
-                    study = optuna.load_study(study_name=STUDY_NAME, storage=storage)
+                if name := study_name(storage):
+                    study = optuna.load_study(study_name=name, storage=storage)
                     trials, attributes = study.get_trials(deepcopy=False), study.user_attrs
+        if summary is not None and not trials:
+            raise InputError(
+                f"{folder.database} has lost its study; restore it from a copy. The model and the "
+                "report are as they were"
+            )
         return cls(
             settings=settings,
             live=live,

@@ -16,7 +16,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from studies.search_spaces import Space, proposal_step
-from tuner.ranking import normal_scores
+from tuner.ranking import has_rank, normal_scores
 from tuner.surrogate import PRIOR_SPREAD, Array, around, candidates, promise
 
 STARTUP_TRIALS = 5
@@ -27,7 +27,7 @@ class RankSampler(optuna.samplers.BaseSampler):
     """Trial 0 is `start`, the next few are random, and the rest maximise expected improvement.
 
     A proposal depends only on the seed, the trial's number and the earlier trials, so a resumed
-    study never repeats itself. Trials in flight count as middling, which turns it away from them.
+    study never repeats itself. Trials with no score yet count as middling, which turns it away.
     """
 
     def __init__(self, space: Space, start: Mapping[str, Any], seed: int) -> None:
@@ -47,8 +47,8 @@ class RankSampler(optuna.samplers.BaseSampler):
         if trial.number == 0 or not search_space:
             return {name: self._start[name] for name in search_space}
         known = [t for t in study.get_trials(deepcopy=False) if self._is_in_space(t)]
-        finished = [other for other in known if other.state.is_finished()]
-        running = [other for other in known if other.state == TrialState.RUNNING]
+        finished = [other for other in known if has_rank(other)]
+        unknown = [t for t in known if not has_rank(t) and t.state != TrialState.WAITING]
         random = np.random.default_rng(self._seed_for(trial))
         start = self._to_cube(self._row(self._start))
         if len(finished) < STARTUP_TRIALS:
@@ -58,11 +58,11 @@ class RankSampler(optuna.samplers.BaseSampler):
                 if all(other.params != parameters for other in known):
                     break
             return parameters
-        points = self._to_cube([self._row(other.params) for other in finished + running])
+        points = self._to_cube([self._row(other.params) for other in finished + unknown])
         measures = np.array([normal_scores(finished, i) for i in range(len(study.directions))])
         # Two measures count by the worse, after a random handicap that aims at a part of the front.
         values = (measures + random.normal(size=(len(measures), 1))).min(0)
-        values = np.pad(values - values.mean(), (0, len(running)))
+        values = np.pad(values - values.mean(), (0, len(unknown)))
         options = self._to_cube(self._from_cube(candidates(points, values, start, random)))
         return self._parameters(options[promise(options, points, values, start).argmax()])
 

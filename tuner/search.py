@@ -95,7 +95,8 @@ def seconds_left(run: Coordinator, trials: Sequence[FrozenTrial]) -> float:
 def _to_begin(run: Coordinator, trials: Sequence[FrozenTrial]) -> int:
     """Enqueued trials count towards the total, but are run even past it."""
     count = begun(trials)
-    return max(len(trials), run.budget.trials) - count if has_time(run) or not count else 0
+    total = len(trials) if run.exhausted else max(len(trials), run.budget.trials)
+    return total - count if has_time(run) or not count else 0
 
 
 def _course(run: Coordinator, trial: optuna.Trial) -> Course:

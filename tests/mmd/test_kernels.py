@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from mmd import RBF, Energy, Laplacian, Mixture, RationalQuadratic
+from mmd import RBF, Energy, Kernel, Laplacian, Mixture, MMDLoss, RationalQuadratic
 from mmd.distances import squared_distances
 
 
@@ -45,3 +45,13 @@ def test_rational_quadratic_tends_to_rbf():
 def test_bad_bandwidth_is_refused(kind, bandwidth):
     with pytest.raises(ValueError, match="positive and finite"):
         kind(bandwidth)
+
+
+def test_own_kernel_gets_no_negative_squared_distance():
+    class Root(Kernel):
+        def value(self, squared):
+            assert squared.min() >= 0
+            return -squared.sqrt()
+
+    points = torch.randn(80, 6)
+    assert MMDLoss(Root())(points.clone().requires_grad_(), points).isfinite()

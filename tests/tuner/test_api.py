@@ -1,4 +1,5 @@
 import asyncio
+import os
 
 import numpy as np
 import optuna
@@ -108,3 +109,24 @@ def test_own_kernel_generator_sampler_and_pruner_are_used(command, recipe):
 def test_misspelt_argument_names_the_right_one():
     with pytest.raises(TypeError, match="did you mean time_budget"):
         tuner.tune([1, 2], time_buget="1m")
+
+
+def test_grid_ends_the_search_and_the_callers_settings_stay():
+    threads, verbosity = torch.get_num_threads(), optuna.logging.get_verbosity()
+    torch.set_num_threads(many := os.cpu_count() + 1)
+    optuna.logging.set_verbosity(optuna.logging.DEBUG)
+    try:
+        result = tuner.tune(
+            RANDOM.normal(size=(60, 2)),
+            sampler=optuna.samplers.GridSampler({"warm_iterations": [0, 2]}, seed=0),
+            search={"warm_iterations": (0, 500)},
+            recipe="learned",
+            **TINY | {"trials": 5},
+        )
+        after = torch.get_num_threads(), optuna.logging.get_verbosity()
+    finally:
+        torch.set_num_threads(threads)
+        optuna.logging.set_verbosity(verbosity)
+    assert after == (many, optuna.logging.DEBUG)
+    assert sorted(trial.params["warm_iterations"] for trial in result.study.trials) == [0, 2]
+    assert result.summary["trials"]["complete"] == 2

@@ -1,7 +1,9 @@
 import http.client
 import json
 import re
+import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 
@@ -26,6 +28,11 @@ def test_dashboard_serves_trials_with_pictures_metrics_and_a_note(finished_run, 
                 connection.request("GET", path)
                 return json.load(connection.getresponse())
 
+            for method, path in (("POST", "/api/studies/1/rename"), ("DELETE", "/api/studies/1")):
+                connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+                body = json.dumps({"study_name": "other"})
+                connection.request(method, path, body, {"Content-Type": "application/json"})
+                assert connection.getresponse().status == 403
             (study,) = get("/api/studies")["study_summaries"]
             detail = get(f"/api/studies/{study['study_id']}")
         finally:
@@ -73,3 +80,23 @@ def test_what_people_write_in_the_note_stays():
     optuna_dashboard.save_note(study, "I have changed yours.")
     set_note(storage, 0, "newer")
     assert optuna_dashboard.get_note(study) == "newer\nI have changed yours."
+
+
+def test_run_keeps_its_study_from_other_tools(finished_run, tmp_path, command):
+    folder = RunFolder(shutil.copytree(finished_run, tmp_path / "run"))
+    url, page = f"sqlite:///{folder.database}", folder.report.read_bytes()
+    optuna.copy_study(
+        from_study_name="mmd-tune", from_storage=url, to_storage=url, to_study_name="other"
+    )
+    optuna.delete_study(study_name="mmd-tune", storage=url)
+    assert optuna.get_all_study_names(url) == ["mmd-tune", "other"]
+    before = command("status", folder.path, "--json").out
+    assert sum(json.loads(before)["trials"].values()) == 8
+
+    # A run of format 2 has no such guard.
+    sqlite3.connect(folder.database).execute("DROP TRIGGER keep_study").connection.close()
+    optuna.delete_study(study_name="mmd-tune", storage=url)
+    assert command("status", folder.path, "--json").out == before
+    optuna.delete_study(study_name="other", storage=url)
+    assert "has lost its study" in command("report", folder.path).err
+    assert folder.report.read_bytes() == page

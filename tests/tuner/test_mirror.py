@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -11,10 +12,12 @@ from types import SimpleNamespace
 import optuna
 import optuna_dashboard
 import pytest
+import sqlalchemy
 
 from studies.budgets import Wishes
 from tuner.folder import RunFolder
 from tuner.launch import launch
+from tuner.mirror import Mirror
 from tuner.records import Record
 from tuner.request import Request
 
@@ -66,6 +69,7 @@ def test_server_that_crashes_in_mid_run_ends_with_the_whole_study(
 ):
     monkeypatch.setattr("tuner.coordinator.PROGRESS_SECONDS", -1)
     monkeypatch.setattr("tuner.mirror.RETRY_SECONDS", 0)
+    monkeypatch.setattr("tuner.mirror.RETRY_FACTOR", 0)
     run = tmp_path / "run"
     events = {
         "trial-0": lambda: on_server(server, run).enqueue_trial({"bandwidth": 0.321}),
@@ -89,6 +93,31 @@ def test_server_that_crashes_in_mid_run_ends_with_the_whole_study(
     assert "nats**" in optuna_dashboard.get_note(on_server(server, run))
     assert on_server(server, run).trials[1].params["bandwidth"] == 0.321
     assert_same(server, run)
+
+
+def test_server_that_acknowledges_but_never_answers_does_not_hold_the_run(
+    server, finished_run, tmp_path, monkeypatch, caplog
+):
+    folder = RunFolder(shutil.copytree(finished_run, tmp_path / "run"))
+    monkeypatch.setattr("tuner.mirror.RETRY_FACTOR", 0)
+    monkeypatch.setattr("tuner.mirror.RETRY_SECONDS", 0)
+    with Mirror(f"{server.url}?application_name=mute", folder) as mirror, folder.storage() as local:
+        study = optuna.load_study(study_name=None, storage=local)
+        assert mirror.update(local, study)
+        with sqlalchemy.create_engine(server.url, poolclass=sqlalchemy.NullPool).connect() as link:
+            query = "SELECT pid FROM pg_stat_activity WHERE application_name = 'mute'"
+            backends = link.exec_driver_sql(query).scalars().all()
+        try:
+            for backend in backends:  # The kernel goes on acknowledging for a stopped process.
+                os.kill(backend, signal.SIGSTOP)
+            with monkeypatch.context() as patch:
+                patch.setattr("tuner.watchdog.SILENCE_SECONDS", 0.3)
+                assert not mirror.update(local, study)
+        finally:
+            for backend in backends:
+                os.kill(backend, signal.SIGCONT)
+        assert "is not following" in caplog.text
+        assert mirror.update(local, study)
 
 
 def test_finished_run_is_copied_and_its_password_is_kept_nowhere(

@@ -116,3 +116,25 @@ def test_ranks_impute_pruned_trials_and_put_copying_and_failure_last():
     )
     assert scores == sorted(set(scores), reverse=True)
     assert scores[0] == pytest.approx(-scores[-1])
+
+
+def test_pruned_trial_never_outranks_a_better_one_that_lies_a_little_near():
+    def near(value, nearness):
+        attributes = {"copies": False, "nearness": nearness}
+        return optuna.create_trial(value=value, user_attrs=attributes)
+
+    pruned = finished(TrialState.PRUNED, -100, {1: -100})
+    scores = normal_scores([near(-3, 0), near(-1, 0.001), near(-2, 0.002), pruned])
+    assert scores == sorted(set(scores), reverse=True)
+
+
+def test_trial_that_the_clock_stopped_counts_as_unknown():
+    def proposal(state):
+        def tried(x, state, value=None):
+            where = {"params": {"x": x, "y": 0.5}, "distributions": SPACE}
+            return optuna.create_trial(state=state, value=value, **where)
+
+        done = [tried(x, TrialState.COMPLETE, -x) for x in (0.2, 0.4, 0.6, 0.8, 1.0)]
+        return study_with([*done, tried(0.1, state)]).ask(SPACE).params
+
+    assert proposal(TrialState.PRUNED) == proposal(TrialState.RUNNING) != proposal(TrialState.FAIL)

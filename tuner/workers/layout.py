@@ -5,7 +5,6 @@ import multiprocessing
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-import psutil
 import threadpoolctl
 import torch
 
@@ -15,6 +14,7 @@ from studies.errors import InputError, require_choice, user_input
 from tuner.request import Request
 from tuner.workers.hosts import Host, InProcess, Team
 from tuner.workers.lanes import LANES
+from tuner.workers.memory import free_bytes
 from tuner.workers.processes import Process, shared_file
 
 MOST_WORKERS = 1_024
@@ -80,7 +80,7 @@ def _local(stack: ExitStack, request: Request, budget: Budget, trials: int) -> T
             place=place,
         )
 
-    free = psutil.virtual_memory().available
+    free = free_bytes()
     if device.type == "cpu":
         usual = min(usual_workers(cores, trials), max(1, free // USUAL_BYTES))
         devices, lanes = ["cpu"], [1] * min(workers or usual, trials)

@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
@@ -33,6 +33,7 @@ from tuner.workers.worker import Worker
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 ORPHAN_SECONDS = 0.25
+NAMELESS = sys.platform == "linux"
 
 
 class Process(Host):
@@ -74,9 +75,13 @@ def shared_file() -> Iterator[Callable[[Rows], object]]:
 
     On Linux it has no name, so that not even a kill leaves a user's data behind.
     """
-    nameless = sys.platform == "linux"
-    with (tempfile.TemporaryFile if nameless else tempfile.NamedTemporaryFile)() as file:
-        path = f"/proc/{os.getpid()}/fd/{file.fileno()}" if nameless else file.name
+    with ExitStack() as stack:
+        if NAMELESS:
+            file = stack.enter_context(tempfile.TemporaryFile())
+            path = f"/proc/{os.getpid()}/fd/{file.fileno()}"
+        else:  # Windows lets nobody open a temporary file while its maker has it open.
+            folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            path = str(Path(folder, "rows"))
 
         def share(rows: Rows) -> object:
             try:

@@ -1,6 +1,8 @@
 import os
+import pickle
 import signal
 import time
+from pathlib import Path
 
 import optuna
 import psutil
@@ -10,7 +12,7 @@ from optuna.trial import TrialState
 
 import tuner
 from studies.errors import RunError
-from tuner.workers import lanes, layout
+from tuner.workers import lanes, layout, processes
 
 SMALL = {"iterations": 9, "final_iterations": 9, "recipe": "data", "verbose": False}
 
@@ -124,3 +126,13 @@ def test_actors_get_a_share_that_fits_the_nodes():
     assert layout.cores_each([3, 3], 3) == 1
     assert layout.cores_each([8, 4, 0], 3) == 4
     assert layout.cores_each([2], 5) == 1
+
+
+def test_where_files_need_names_the_shared_one_is_closed_and_then_removed(monkeypatch):
+    monkeypatch.setattr(processes, "NAMELESS", False)
+    with processes.shared_file() as share:
+        sent = share([1, 2])
+        path = Path(sent.__reduce__()[1][0])
+        assert str(path) not in [file.path for file in psutil.Process().open_files()]
+        assert pickle.loads(pickle.dumps(sent)) == [1, 2]
+    assert not path.parent.exists()
