@@ -21,7 +21,7 @@ from studies.durations import parse_duration
 from studies.errors import InputError, RunError
 from studies.messages import log, logging_to_stderr, printable
 from studies.objectives import OBJECTIVES
-from studies.settings import BUILT_IN, RECIPE_NOTES
+from studies.settings import BUILT_IN, RECIPE_NOTES, data_name
 
 if TYPE_CHECKING:
     from tuner.folder import RunFolder
@@ -41,6 +41,24 @@ READING: dict[str, dict[str, Any]] = {
     "encoding": {"help": "of a text file that is not Unicode, such as cp1252"},
     "decimal": {"choices": (".", ","), "metavar": "MARK", "help": ". or , where 1,234 is unclear"},
     "date_order": {"choices": ("dmy", "mdy", "ymd"), "help": "where 01/02/2024 is unclear"},
+    "column": {
+        "metavar": "NAME=KIND",
+        "action": "append",
+        "help": "what a column is, such as category, number or identifier; may be repeated",
+    },
+    "group": {
+        "metavar": "COLUMN",
+        "help": "whose a row is, or none (default: an identifier that repeats)",
+    },
+    "min_people": {
+        "metavar": "N",
+        "type": int,
+        "help": "that must share a value for it to be kept (default 5); 1 for data of no people",
+    },
+    "real_images": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "store and show training images (default: if they are from image files)",
+    },
 }
 MACHINE: dict[str, dict[str, Any]] = {
     "device": {
@@ -159,14 +177,11 @@ def run_init(arguments: argparse.Namespace) -> None:
 def run_sample(arguments: argparse.Namespace) -> None:
     from reports.samples import write_samples
     from tuner.best_model import load_synthesiser
+    from tuner.conditions import parse_where
 
-    folder, where = _folder(arguments.folder), dict(arguments.where)
-    if len(where) < len(arguments.where):
-        raise InputError("--where names a column twice; give it one value")
-    folder.refuse_to_replace_data(arguments.output)
-    write_samples(
-        load_synthesiser(folder), arguments.count, arguments.seed, arguments.output, where
-    )
+    model = load_synthesiser(_folder(arguments.folder))
+    where = parse_where(model.form, arguments.where)
+    write_samples(model, arguments.count, arguments.seed, arguments.output, where, arguments.plain)
     print(arguments.output)
 
 
@@ -228,7 +243,8 @@ def run_report(arguments: argparse.Namespace) -> None:
 
     (first, *others), output = arguments.folders, arguments.output
     if not others:
-        print(write_report(first, output, data=arguments.data, real_rows=arguments.real_rows))
+        shown = {"real_rows": arguments.real_rows, "real_images": not arguments.no_real_images}
+        print(write_report(first, output, data=arguments.data, **shown))
     elif arguments.data or arguments.real_rows:
         raise InputError("--data and --real-rows are for the report of one run; give one")
     else:
@@ -316,6 +332,11 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="COLUMN=VALUE",
         help="only samples of this class, or with this value; may be repeated",
     )
+    sample.add_argument(
+        "--plain",
+        action="store_true",
+        help="UTF-8, commas, bare numbers and ISO dates, whatever the data's file had",
+    )
 
     export = command("export", run_export, "write a generator that runs with torch alone")
     export.add_argument("-o", dest="output", type=_output(".pt2"), help="(RUN/generator.pt2)")
@@ -330,7 +351,9 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "--permutations", type=_whole(19, 9_999), default=999, metavar="N", help="(default 999)"
     )
-    for name in [name for name in READING if name not in ("validation", "test", "label")]:
+    for name in [
+        name for name in READING if name not in ("validation", "test", "label", "real_images")
+    ]:
         compare.add_argument("--" + name.replace("_", "-"), **READING[name])
 
     papers = command("reproduce", run_reproduce, "run an experiment of the papers")
@@ -355,6 +378,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     report.add_argument("--data", metavar="PATH", help="if the run's data has moved")
     report.add_argument("--real-rows", action="store_true", help="show real rows of a table")
+    report.add_argument("--no-real-images", action="store_true", help="show no training image")
     dashboard = command("dashboard", run_dashboard, "serve optuna-dashboard on loopback")
     dashboard.add_argument("--port", type=_whole(0, 65_535), default=PORT, help=f"(default {PORT})")
 
@@ -428,9 +452,13 @@ def _add_data_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _reading(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {
-        name: value for name in READING if (value := getattr(arguments, name, None)) is not None
-    }
+    given = {name: one for name in READING if (one := getattr(arguments, name, None)) is not None}
+    for assignment in given.pop("column", ()):
+        name, equals, kind = assignment.rpartition("=")
+        if not equals:
+            raise InputError(f"--column takes NAME=KIND, as in zip=category; got {assignment!r}")
+        given.setdefault("columns", {})[name] = kind.strip().lower()
+    return given
 
 
 def _refuse_source_as_label(arguments: argparse.Namespace) -> None:
@@ -446,14 +474,13 @@ def _refuse_source_as_label(arguments: argparse.Namespace) -> None:
 
 
 def _stem(arguments: argparse.Namespace) -> str:
-    return _path(str(arguments.source or arguments.data or "digits")).resolve().stem.lower()
+    return data_name(_path(str(arguments.source or arguments.data or "digits")).resolve()).lower()
 
 
-def _condition(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
+def _condition(text: str) -> str:
+    if "=" not in text:
         raise argparse.ArgumentTypeError(f"needs COLUMN=VALUE, got {text}")
-    return name, value
+    return text
 
 
 def _whole(low: int, high: int = 10**9) -> Callable[[str], int]:

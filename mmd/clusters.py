@@ -4,11 +4,10 @@ A minibatch's MMD sees the coarse shape of a distribution long before its fine o
 has the fine shape already leaves the net only a correction to learn.
 """
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
+from mmd.disclosure import Disclosure
 from mmd.distances import BLOCK_ELEMENTS, squared_norms, thin
 from mmd.matmul import product
 
@@ -46,25 +45,29 @@ class ClusteredNoise(nn.Module):
         return (self.factors.index_select(0, chosen) * noise[:, None]).sum(2)
 
     @torch.no_grad()
-    def fit(self, points: Tensor, labels: Tensor | None = None) -> None:
+    def fit(
+        self, points: Tensor, labels: Tensor | None = None, disclosure: Disclosure | None = None
+    ) -> None:
         """Take each cluster's share, mean and covariance from standardised (N, size) points."""
-        classes: Sequence[Tensor] = [points]
+        disclosure = disclosure or Disclosure.unprotected(len(points))
+        classes = [(points, disclosure)]
         if labels is not None:
-            classes = points[labels.argsort(stable=True)].split(labels.bincount().tolist())
+            members = labels.argsort(stable=True).split(labels.bincount().tolist())
+            classes = [(points[own], disclosure.of(own.cpu().numpy())) for own in members]
         spare, first, passed = len(self.means) - len(classes), 0, 0
         self.cumulative_weights.fill_(1)
-        for rows in classes:
-            sizes = self.fit_class(rows, first, 1 + spare * len(rows) // len(points))
+        for rows, people in classes:
+            sizes = self.fit_class(rows, people, first, 1 + spare * len(rows) // len(points))
             reached = passed + sizes.cumsum(0).double() / sizes.sum() * len(rows)
             self.cumulative_weights[first : first + len(sizes)] = reached / len(points)
             first, passed = first + len(sizes), passed + len(rows)
 
-    def fit_class(self, points: Tensor, first: int, room: int) -> Tensor:
+    def fit_class(self, points: Tensor, disclosure: Disclosure, first: int, room: int) -> Tensor:
         """Fit up to `room` clusters, from number `first` on, and return their sizes."""
         count = max(1, min(room, len(points) // FEWEST_ROWS))
-        points = thin(points, MOST_ROWS * room)
-        means, labels = lloyd(points, thin(points, count))
-        sizes = labels.bincount(minlength=count)
+        points, disclosure = thin_people(points, disclosure, MOST_ROWS * room)
+        means, labels = merge_small(points, *lloyd(points, thin(points, count)), disclosure)
+        sizes = labels.bincount(minlength=(count := len(means)))
 
         size = points.shape[1]
         scatter = points.new_zeros(count, size, size, dtype=torch.float64)
@@ -93,6 +96,27 @@ def lloyd(points: Tensor, means: Tensor, least: int = 0) -> tuple[Tensor, Tensor
         sums = _add_rows(torch.zeros_like(means), labels, points)
         means = torch.where(sizes[:, None] > 0, sums / sizes[:, None], means)
     return means, labels
+
+
+def merge_small(
+    points: Tensor, means: Tensor, labels: Tensor, disclosure: Disclosure
+) -> tuple[Tensor, Tensor]:
+    """Share out the clusters that too few people are in. One such would be those people."""
+    while disclosure.least > 1 and len(means) > 1:
+        small = torch.from_numpy(~disclosure.shared(labels.cpu().numpy(), len(means)))
+        if not small.any():
+            break
+        # Every other one goes, since two small neighbours may make one that is large enough.
+        small[small.nonzero()[1::2]] = False
+        means = means[~small.to(means.device)]
+        labels = nearest_mean(points, means)
+        sizes = labels.bincount(minlength=len(means)).clamp_min(1)
+        means = _add_rows(torch.zeros_like(means), labels, points) / sizes[:, None]
+    return means, labels
+
+
+def thin_people(points: Tensor, disclosure: Disclosure, rows: int) -> tuple[Tensor, Disclosure]:
+    return thin(points, rows), disclosure.of(thin(torch.arange(len(points)), rows).numpy())
 
 
 def _add_rows(sums: Tensor, labels: Tensor, rows: Tensor) -> Tensor:

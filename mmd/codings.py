@@ -2,13 +2,21 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
-from mmd.margins import HOT, Margin, OneHot, Seriated, build_margin, describe_margin, fit_numbers
+from mmd.margins import (
+    HOT,
+    Kind,
+    Margin,
+    OneHot,
+    Seriated,
+    build_margin,
+    describe_margin,
+    fit_numbers,
+)
 
 MOST_ONE_HOT = 60  # Categories. A column with more has one coordinate.
 MOST_COORDINATES = 512  # Past this, so have the columns with the most categories.
@@ -64,15 +72,6 @@ class Rescaling(Coding):
         return values.round() if self.whole else values
 
 
-@dataclass(frozen=True)
-class Kind:
-    """A column of so many `categories`, or of numbers `step / scale` apart. 0 is no rounding."""
-
-    categories: int = 0
-    scale: float = 1.0
-    step: float = 0.0
-
-
 class Columns(Coding):
     """A table's (N, C) float64 cells, with one `Margin` a column."""
 
@@ -105,7 +104,7 @@ class Columns(Coding):
         for index, kind in sorted(enumerate(kinds), key=lambda pair: pair[1].categories):
             column = cells[:, index].contiguous()
             if not kind.categories:
-                margins[index] = fit_numbers(column, kind.scale, kind.step)
+                margins[index] = fit_numbers(column, kind)
             elif 2 < kind.categories <= min(MOST_ONE_HOT, room):
                 margins[index] = OneHot.fit(column, kind.categories)
                 room -= kind.categories - 1

@@ -9,8 +9,8 @@ import warnings
 import torch
 from torch import Tensor
 
-from mmd.clusters import ClusteredNoise, lloyd
-from mmd.distances import thin
+from mmd.clusters import ClusteredNoise, lloyd, merge_small, thin_people
+from mmd.disclosure import Disclosure
 
 RANK = 32
 FITTED_ELEMENTS = 2**23
@@ -39,19 +39,22 @@ class LocalNoise(ClusteredNoise):
         rest: Tensor = self.residuals.index_select(0, chosen) * across
         return self.spread * (leading + rest)
 
-    def fit_class(self, points: Tensor, first: int, room: int) -> Tensor:
+    def fit_class(self, points: Tensor, disclosure: Disclosure, first: int, room: int) -> Tensor:
         # Slow to import. From random rows, k-means leaves clusters that bridge two modes.
         from sklearn.cluster import BisectingKMeans
         from sklearn.exceptions import ConvergenceWarning
 
-        points = thin(points, max(FITTED_ELEMENTS // points.shape[1], 20 * room)).cpu()
-        count = max(1, min(room, len(points) // LEAST_ROWS))
+        most = max(FITTED_ELEMENTS // points.shape[1], 20 * room)
+        points, disclosure = thin_people(points, disclosure, most)
+        points, people = points.cpu(), len(disclosure.firsts)
+        count = max(1, min(room, len(points) // LEAST_ROWS, people // disclosure.least))
         bisecting = BisectingKMeans(count, init="k-means++", max_iter=10, random_state=0)
         # Asking for more clusters than there are distinct rows is no fault, with the jitter.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             jitter = torch.randn(points.shape, generator=torch.Generator().manual_seed(0))
             bisecting.fit(jitter.mul_(JITTER).add_(points).numpy())
-        _, labels = lloyd(points, torch.from_numpy(bisecting.cluster_centers_), LEAST_ROWS)
+        means, labels = lloyd(points, torch.from_numpy(bisecting.cluster_centers_), LEAST_ROWS)
+        _, labels = merge_small(points, means, labels, disclosure)
         sizes = labels.bincount()
         sizes = sizes[sizes > 0]
         for index, rows in enumerate(points[labels.argsort()].split(sizes.tolist()), first):

@@ -7,6 +7,7 @@ so the net has only the dependence between columns to learn.
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -21,8 +22,23 @@ PROBED_ROWS = 4_096
 EVEN_KNOTS = 2_048
 TAIL_KNOTS = 32  # At each end, where one stretch would give an outlier many rows' weight.
 BALANCING_ROUNDS = 25
+CHASM = 4  # A gap between means that is this many times its neighbours holds no mass.
 # A pile is a value, among this many, with this share of the rows and this many times the next's.
 PILED_VALUES, PILE_SHARE, PILE_RATIO = 8, 0.15, 3
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A column of so many `categories`, or of numbers `step / scale` apart. 0 is no rounding."""
+
+    categories: int = 0
+    scale: float = 1.0
+    step: float = 0.0
+    exact: Tensor | None = None
+    """The values that come back exactly, where all others are means of several rows."""
+
+
+WHOLE = Kind(step=1.0)
 
 
 class Margin(nn.Module, ABC):
@@ -64,9 +80,7 @@ class Ordered(Margin):
             self.register_buffer(name, torch.zeros(knots, dtype=torch.float64))
 
     @classmethod
-    def fit(
-        cls, cells: Tensor, scale: float = 1.0, step: float = 0.0, thinned: bool = False
-    ) -> "Ordered":
+    def fit(cls, cells: Tensor, kind: Kind, thinned: bool = False) -> "Ordered":
         """`thinned` allows knots at only some of very many values."""
         values, counts = cells.expand(max(2, len(cells))).unique(return_counts=True)
         upper = counts.cumsum(0).double() / counts.sum()
@@ -79,13 +93,19 @@ class Ordered(Margin):
             centred = unit - unit @ (upper - lower)
             standard = centred / (centred.square() @ (upper - lower)).sqrt()
             positions = (torch.special.ndtri(middle) + standard.clamp(-FARTHEST, FARTHEST)) / 2
-        repeats = counts > 1
+        repeats = counts > 1 if kind.exact is None else torch.isin(values, kind.exact)
         used = torch.stack([repeats, ~repeats, repeats], 1)
+        if kind.exact is not None:
+            gaps = nn.functional.pad(values.diff(), (1, 1), value=math.inf)
+            chasms = gaps[1:-1] > CHASM * torch.maximum(gaps[:-2], gaps[2:])
+            used[:-1, 2] |= chasms
+            used[1:, 0] |= chasms
+            used[[0, -1], [0, 2]] = True
         if thinned and len(values) > EVEN_KNOTS:
             kept = (upper * EVEN_KNOTS).floor() > (lower * EVEN_KNOTS).floor()
             kept[:TAIL_KNOTS] = kept[-TAIL_KNOTS:] = True
             used &= kept[:, None]
-        margin = cls(int(used.sum()), scale, step)
+        margin = cls(int(used.sum()), kind.scale, kind.step)
         margin.values.copy_(values.repeat_interleave(used.sum(1)))
         margin.ranks.copy_(torch.stack([lower, middle, upper], 1)[used])
         margin.positions.copy_(positions.repeat_interleave(used.sum(1)))
@@ -122,10 +142,10 @@ class Flagged(Margin):
         self.value, self.size = math.nan if value is None else value, self.rest.size + 1
 
     @classmethod
-    def fit(cls, cells: Tensor, value: float | None, scale: float, step: float) -> "Flagged":
+    def fit(cls, cells: Tensor, value: float | None, kind: Kind) -> "Flagged":
         apart = cells.isnan() if value is None else cells == value
-        rest = fit_numbers(cells.nan_to_num() if apart.all() else cells[~apart], scale, step, value)
-        flag = Ordered.fit(apart.double(), step=1.0)
+        rest = fit_numbers(cells.nan_to_num() if apart.all() else cells[~apart], kind, value)
+        flag = Ordered.fit(apart.double(), WHOLE)
         margin = cls(value, flag.layout["knots"], describe_margin(rest))
         margin.rest, margin.flag = rest, flag
         return margin
@@ -210,7 +230,7 @@ class Seriated(Margin):
             keys = means @ axis * axis[axis.abs().argmax()].sign()
         # Those that no training row has come last, beyond the reach of the line.
         places = keys.masked_fill(counts == 0, math.inf).argsort(stable=True).argsort()
-        line = Ordered.fit(places[codes].double(), step=1.0)
+        line = Ordered.fit(places[codes].double(), WHOLE)
         margin = cls(categories, line.layout["knots"])
         margin.line, margin.places = line, places
         return margin
@@ -225,16 +245,16 @@ class Seriated(Margin):
         self.line.calibrate(coordinates)
 
 
-def fit_numbers(cells: Tensor, scale: float, step: float, pile: float | None = None) -> Margin:
+def fit_numbers(cells: Tensor, kind: Kind, pile: float | None = None) -> Margin:
     """`pile` is one that has been set apart already."""
     if cells.isnan().any():
-        return Flagged.fit(cells, None, scale, step)
+        return Flagged.fit(cells, None, kind)
     values, counts = thin(cells, PROBED_ROWS).unique(return_counts=True)
     if pile is None and len(values) > PILED_VALUES:
         (first, second), (index, _) = counts.topk(2)
         if first > PILE_SHARE * counts.sum() and first > PILE_RATIO * second:
-            return Flagged.fit(cells, values[index].item(), scale, step)
-    return Ordered.fit(cells, scale, step, thinned=True)
+            return Flagged.fit(cells, values[index].item(), kind)
+    return Ordered.fit(cells, kind, thinned=True)
 
 
 def describe_margin(margin: Margin) -> list[Any]:

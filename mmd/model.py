@@ -18,7 +18,7 @@ from mmd.nets import MLP, BoundedMLP, ResidualMLP, seeded
 from mmd.parts import OURS, Parts
 from mmd.recipes import Recipe
 
-FORMAT = 2
+FORMAT = 3
 SAMPLE_BLOCK = 2_000
 TABLE_BLOCK = 16_000  # Each column is decoded apart, which only long blocks repay.
 CACHED_ROWS = 500

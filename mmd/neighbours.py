@@ -41,14 +41,18 @@ def copy_rate(samples: Tensor, train: Tensor) -> float:
     return _share(9 * first < second)
 
 
-def copy_limit(held_out: Tensor, train: Tensor) -> float:
+def copy_limit(held_out: Tensor, train: Tensor, least_chance: float = 0.0) -> float:
     """The copy rate above which a model counts as copying.
 
     Fresh data has a copy rate too: next to none for images, but 1/9 in a plane. The limit is
     that rate, plus three standard errors, plus `COPY_TOLERANCE`.
     """
     chance = copy_rate(held_out, train)
-    variance = chance * (1 - chance) * (1 / min(len(held_out), COPY_ROWS) + 1 / COPY_ROWS)
+    variance = (
+        max(chance, least_chance)
+        * (1 - chance)
+        * (1 / min(len(held_out), COPY_ROWS) + 1 / COPY_ROWS)
+    )
     return chance + 3 * math.sqrt(variance) + COPY_TOLERANCE
 
 

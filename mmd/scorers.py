@@ -5,6 +5,7 @@ from functools import cached_property
 from torch import Tensor
 
 from mmd.codings import Coding, Columns
+from mmd.disclosure import Disclosure
 from mmd.neighbours import COPY_TOLERANCE, copy_limit
 from mmd.scoring import (
     Score,
@@ -22,12 +23,19 @@ class Scorer:
         self._validation, self._validation_points = validation, self._encode(validation)
 
     @staticmethod
-    def of(coding: Coding, train: Tensor, points: Tensor, validation: Tensor) -> "Scorer":
+    def of(
+        coding: Coding,
+        train: Tensor,
+        points: Tensor,
+        validation: Tensor,
+        disclosure: Disclosure | None = None,
+    ) -> "Scorer":
         if not isinstance(coding, Columns):
             return Scorer(coding, train, points, validation)
         from mmd.table_scorer import TableScorer  # It loads scikit-learn, which is slow.
 
-        return TableScorer(coding, train, points, validation)
+        people = len(disclosure.firsts) if disclosure else len(train)
+        return TableScorer(coding, train, points, validation, people)
 
     def score(self, samples: Tensor, held_out: Tensor | None = None) -> Score:
         """On `held_out`, or else on the validation rows."""

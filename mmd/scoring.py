@@ -35,6 +35,7 @@ class Score:
     pair_trends: float | None = None
     classifier_auc: float | None = None
     closeness: float | None = None
+    exposure: float | None = None
     sample_distance: float | None = None
     held_out_distance: float | None = None
 

@@ -77,7 +77,7 @@ class TableSpace(DataSpace):
         if key in data.shared:
             noise.load_state_dict(data.shared[key])
         else:
-            noise.fit(data.points, data.labels)
+            noise.fit(data.points, data.labels, data.disclosure)
         state = noise.state_dict().items()
         data.share(key, {name: tensor.to("cpu", copy=True) for name, tensor in state})
 
@@ -123,7 +123,7 @@ class CodeSpace(DataSpace):
             median = median_distance(codes)
         except ValueError as error:
             raise DivergedError("the autoencoder's codes collapsed or overflowed") from error
-        self._noise.fit(codes, self.data.labels)
+        self._noise.fit(codes, self.data.labels, self.data.disclosure)
         return codes, median
 
 

@@ -1,6 +1,7 @@
 """The score of a table's samples, with the measures that are usual for tables."""
 
 import math
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -9,23 +10,30 @@ from mmd import resemblance
 from mmd.codings import Coding, Columns
 from mmd.distances import thin
 from mmd.grid import Grid
-from mmd.neighbours import copy_rate, exact_neighbours
+from mmd.neighbours import copy_limit, copy_rate, exact_neighbours
 from mmd.scorers import Scorer
 from mmd.scoring import ESTIMATE_ROWS, Score, likeness
 
 WIDTH_ROWS = 400
 CLOSENESS_ROWS = 2_000
-CLOSENESS_LIMIT = 0.51  # Fresh rows have 0.5, give or take the rest.
+# Fresh rows have 0.5 by both measures. In few rows, chance sets a higher limit than these.
+CLOSENESS_LIMIT, EXPOSURE_LIMIT = 0.51, 0.53
+CLOSENESS_ERRORS, EXPOSURE_ERRORS = 2, 3  # Standard errors.
 CLOSENESS_AIM = 0.48  # A search ends at the edge of what it allows, where noise flatters it.
 # In so few columns every point is near some row, and all that fits the modes comes out near 0.55.
 FEW_COLUMNS, LOOSE_LIMIT = 3, 0.6
+ALONE = 0.95  # People for each distinct row, from which on rows count as different people's.
 
 
 class TableScorer(Scorer):
-    """A window on the columns' grid."""
+    """A window on the columns' grid. The training rows are of so many `people`."""
 
-    def __init__(self, coding: Coding, train: Tensor, points: Tensor, validation: Tensor) -> None:
+    def __init__(
+        self, coding: Coding, train: Tensor, points: Tensor, validation: Tensor, people: int
+    ) -> None:
         super().__init__(coding, train, points, validation)
+        self._people = people
+        self._distinct = points.unique(dim=0) if len(points) <= 10 * CLOSENESS_ROWS else None
         assert isinstance(coding, Columns)
         self._grid = Grid(points, coding.sizes)
         # An identifier or a constant would count as a column that is matched perfectly.
@@ -56,6 +64,7 @@ class TableScorer(Scorer):
             pair_trends=resemblance.pair_trends(self._bins(made_levels), self._bins(true_levels)),
             classifier_auc=resemblance.classifier_auc(samples.cpu(), self._train.cpu(), real),
             closeness=resemblance.share_below(distances, usual),
+            exposure=self._exposure(made, true),
             sample_distance=distances.median().item(),
             held_out_distance=usual.median().item(),
         )
@@ -69,8 +78,17 @@ class TableScorer(Scorer):
 
     def copies(self, result: Score) -> bool:
         assert result.closeness is not None
+        assert result.exposure is not None
         limit = CLOSENESS_LIMIT if len(self._varied) > FEW_COLUMNS else LOOSE_LIMIT
-        return result.closeness > limit or super().copies(result)
+        held_out = len(self._validation) * self._people / len(self._points)
+        fresh = len(self._validation_distances) * self._people / len(self._points)
+        by_chance = 0.5 + CLOSENESS_ERRORS * _rank_error(fresh, CLOSENESS_ROWS)
+        error = _rank_error(min(held_out, CLOSENESS_ROWS), min(self._people, CLOSENESS_ROWS))
+        return (
+            result.closeness > max(limit, by_chance)
+            or result.exposure > max(EXPOSURE_LIMIT, 0.5 + EXPOSURE_ERRORS * error)
+            or super().copies(result)
+        )
 
     def nearness(self, result: Score) -> float:
         """Where rows repeat by nature, or in few columns, no good model keeps such a margin."""
@@ -78,24 +96,45 @@ class TableScorer(Scorer):
         applies = len(self._varied) > FEW_COLUMNS and self._validation_distances.all()
         return max(0, result.closeness - CLOSENESS_AIM) if applies else 0.0
 
+    @cached_property
+    def _copy_limit(self) -> float:
+        """In a table's few dimensions fresh rows have a copy rate, which a handful may not show."""
+        return copy_limit(self._validation_points, self._points, 1 / (len(self._validation) + 1))
+
     def _bins(self, levels: list[Tensor]) -> list[Tensor]:
         return [
             levels[i] if nominal else resemblance.deciles(self._grid.shares[i])[levels[i]]
             for i, nominal in zip(self._varied, self._categorical, strict=True)
         ]
 
+    def _exposure(self, made: Tensor, held_out: Tensor) -> float:
+        """The chance that a training row lies nearer to the samples than a held-out row does.
+
+        It grows with the number of samples, so there are as many as training rows.
+        """
+        sides = [thin(points, CLOSENESS_ROWS) for points in (self._points, held_out)]
+        if self._validation_distances.all():  # Then a row with many copies is in training alone.
+            sides = [points.unique(dim=0) for points in sides]
+        seen, unseen = (exact_neighbours(own, made[: len(self._points)])[0] for own in sides)
+        return resemblance.share_below(seen, unseen)
+
     def _fresh_distances(self, held_out: Tensor) -> Tensor:
         """How near real rows come to the training rows.
 
-        A few held-out rows say that only roughly. Where rows do not repeat by nature, each training
-        row's distance to the others says the same.
+        A few held-out rows say that only roughly. Where rows do not repeat by nature and each is
+        another person's, each training row's distance to the others says the same.
         """
         distances = self._to_training(thin(held_out, CLOSENESS_ROWS))
-        if len(self._points) > 10 * CLOSENESS_ROWS or not distances.all():
+        distinct = self._distinct
+        if distinct is None or not distances.all() or self._people < ALONE * len(distinct):
             return distances
-        distinct = self._points.unique(dim=0)
         others, _ = exact_neighbours(thin(distinct, CLOSENESS_ROWS), distinct, 2)
         return torch.cat([distances, others])
 
     def _to_training(self, points: Tensor) -> Tensor:
         return exact_neighbours(points, self._points)[0]
+
+
+def _rank_error(first: float, second: float) -> float:
+    """The standard error of `share_below` between so many values of one distribution."""
+    return math.sqrt((1 / first + 1 / second) / 12)

@@ -10,6 +10,7 @@ from torch import Tensor
 from mmd.classes import Classes
 from mmd.codings import Coding
 from mmd.devices import probe_precision
+from mmd.disclosure import Disclosure
 from mmd.distances import as_points, median_distance, thin
 from mmd.forecast import Pace
 from mmd.nets import seeded
@@ -29,7 +30,7 @@ class TrainingSet:
 
     `coding` turns the data into points, if it is not points already; give `points` if it has done
     so. `labels` number the rows' classes from 0, and `label_column` is a table's column that holds
-    them too.
+    them too. `disclosure` says whose the rows are, so that no cluster stands for too few people.
     """
 
     def __init__(
@@ -42,7 +43,9 @@ class TrainingSet:
         points: Tensor | None = None,
         labels: Tensor | None = None,
         label_column: int | None = None,
+        disclosure: Disclosure | None = None,
     ) -> None:
+        self.disclosure = disclosure or Disclosure.unprotected(len(data))
         self.device = torch.device(device)
         self.values, self.coding = data, copy.deepcopy(coding or Coding())
         data = self.coding.encode(data) if points is None else points

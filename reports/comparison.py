@@ -15,6 +15,7 @@ from studies.arrays import Block
 from studies.errors import user_input
 from studies.messages import log, printable
 from studies.pairs import Source, pair
+from studies.pictures import Levels
 from studies.presets import PRESETS
 from studies.reading import Reading
 from studies.sources import read
@@ -34,7 +35,8 @@ def compare(
     if isinstance(first, list) and first[0].pictures and not reading.size and _is_folder(b):
         height, width = first[0].values.shape[1:3]
         reading = replace(reading, image_size=f"{width}x{height}")
-    second, reading_b = _read(b, reading, "B")
+    levels = first[0].levels if isinstance(first, list) else ()
+    second, reading_b = _read(b, reading, "B", levels)
     notes: list[str] = []
     sides = pair([first, second], [reading_a, reading_b], notes)
     for note in notes:
@@ -89,17 +91,19 @@ def describe_comparison(result: Mapping[str, Any]) -> str:
     return printable("\n".join(lines))
 
 
-def _read(data: Any, reading: Reading, name: str) -> tuple[Source, Reading]:
+def _read(data: Any, reading: Reading, name: str, levels: Levels = ()) -> tuple[Source, Reading]:
     if not isinstance(data, str | os.PathLike):
         return read(data, reading, name), reading
     usual = asdict(Reading())
     options = {key: value for key, value in asdict(reading).items() if value != usual[key]}
     source = f"./{data}" if data in PRESETS and Path(data).exists() else str(data)
-    where = locate(with_study_file(Request(source=source, out=Path(), reading=options)), None)
+    where = locate(
+        with_study_file(Request(command="", source=source, out=Path(), reading=options)), None
+    )
     reading = replace(where.reading, label="")
     preset = where.source in PRESETS and (PRESETS[where.source].load or not where.data)
     if not (preset or idx.holds_both_splits(Path(where.data))):
-        return read(where.data, reading, name), reading
+        return read(where.data, reading, name, levels=levels), reading
     dataset = replace(where, reading=Reading()).load()
     images = np.concatenate([dataset.train, dataset.validation, dataset.test])
     return [Block(origin=str(data), values=images, pictures=True)], reading

@@ -48,5 +48,6 @@ def real_rows(dossier: Dossier, data: str | None) -> dict[str, Any]:
     from tuner.inspection.tables import beside_neighbours
 
     exhibit = Exhibit(load_model(dossier.folder), dataset_of(dossier.folder, data))
-    places = Plane(exhibit.dataset.coding, exhibit.train).places(thin(exhibit.train, REAL_DOTS))
+    plane = Plane(exhibit.dataset.coding, exhibit.train, exhibit.dataset.disclosure)
+    places = plane.places(thin(exhibit.train, REAL_DOTS))
     return {"pairs": beside_neighbours(exhibit), "places": places.tolist()}

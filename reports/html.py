@@ -4,6 +4,7 @@ import base64
 import functools
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -13,6 +14,7 @@ from markupsafe import Markup
 
 from reports.text import format_value
 from studies.durations import format_duration
+from studies.errors import InputError
 from studies.messages import printable
 from studies.objectives import in_nats
 
@@ -21,6 +23,17 @@ CHART = Markup(
 )
 # The folders of an absolute path. A name may hold a space, but does not end in one.
 FOLDERS = re.compile(r"(?<![\w./:])(?:[A-Za-z]:)?(?:[/\\][^/\\'\"\n:]+(?<! ))+[/\\](?=[^\s/\\])")
+OUR_TITLE = re.compile(rb"(?i)\s*<!doctype html>.{0,1000}?<title>mmd-tune\b", re.DOTALL)
+
+
+def refuse_to_replace(path: Path) -> None:
+    """Any file but a page of ours."""
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if not OUR_TITLE.match(file.read(2_000)):
+                raise InputError(
+                    f"{path} is not a page of mmd-tune's; move it, or choose another name"
+                )
 
 
 def render(template: str, **content: Any) -> str:

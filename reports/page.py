@@ -9,7 +9,7 @@ import numpy as np
 
 from reports import charts, consulting, context, model_charts, standing
 from reports.dossier import Dossier
-from reports.html import data_url, embed, render
+from reports.html import data_url, embed, refuse_to_replace, render
 from reports.remedies import Remedies
 from reports.verdict import verdict
 from studies.errors import InputError
@@ -17,12 +17,15 @@ from studies.forms import describe_outline
 from studies.metrics import metrics_of
 from studies.objectives import OBJECTIVES
 from studies.settings import RECIPE_NOTES, Settings
-from tuner.folder import write
+from tuner.folder import RunFolder, write
+from tuner.inputs import refuse_to_replace_input
+from tuner.inspection.result import REAL_SHEETS
 from tuner.pictures import sheet_png
 from tuner.ranking import last_values, rung_values
 from tuner.records import DATA, MACHINE, STATE_NAMES
 
 FILM_FRAMES = 6
+SHEET = 100
 
 
 def write_report(
@@ -31,19 +34,30 @@ def write_report(
     *,
     data: str | Path | None = None,
     real_rows: bool = False,
+    real_images: bool = True,
 ) -> Path:
     """To `path`, or else into the run folder.
 
     The run's data is read only for what the folder lacks, and for `real_rows`, which shows rows of
-    a table. `data` says where it is, if it has moved.
+    a table. `data` says where it is, if it has moved. Without `real_images`, the page has no
+    training image even if the run has stored some.
     """
+    if path is not None:
+        refuse_to_replace(Path(path))
+        refuse_to_replace_input(RunFolder(Path(run)), Path(path))
+    if (folder := RunFolder(Path(run))).summary.exists() and not folder.has_model():
+        raise folder.model_lost()  # A page without the model must not replace one with it.
     data = None if data is None else str(data)
     dossier = consulting.completed(Dossier.read(run), data)
-    return write_page(dossier, path, consulting.real_rows(dossier, data) if real_rows else None)
+    real = consulting.real_rows(dossier, data) if real_rows else None
+    return write_page(dossier, path, real, real_images)
 
 
 def write_page(
-    dossier: Dossier, path: str | Path | None = None, real: dict[str, Any] | None = None
+    dossier: Dossier,
+    path: str | Path | None = None,
+    real: dict[str, Any] | None = None,
+    real_images: bool = True,
 ) -> Path:
     """From what the dossier holds, without the data."""
     record, kept, inspection = dossier.record, dossier.kept, dossier.inspection
@@ -69,7 +83,11 @@ def write_page(
         remedies=Remedies(dossier, dossier.name),
         metrics=metrics_of(kept.score if kept else {}),
         entries=[*zip(entries, context.whiskers([one.score for one in entries]), strict=True)],
-        pictures=pictures_of(dossier),
+        pictures={
+            name: url
+            for name, url in pictures_of(dossier).items()
+            if real_images or name not in REAL_SHEETS
+        },
         film=_film(dossier),
         wrong_pairs=model_charts.widest_gaps(table["pairs"]) if table.get("pairs") else [],
         notes=standing.search_notes(record),
@@ -98,6 +116,8 @@ def pictures_of(dossier: Dossier) -> dict[str, str]:
         return {}
     from tuner.best_model import load_model  # It loads torch.
 
+    if not folder.examples.exists():
+        return {"samples": data_url(sheet_png(load_model(folder).sample(SHEET).numpy()))}
     try:
         with np.load(folder.examples) as examples:
             real = examples["images"]

@@ -1,13 +1,15 @@
 """The commands that a report suggests, each of which runs as it stands."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from reports.dossier import Dossier
 from reports.standing import last_gain
 from studies.budgets import MAX_COUNT
 from studies.durations import LONGEST, format_duration
+from studies.reading import Reading
 
 LONGER = 4
 SAMPLE_FILES = {"images": "samples.png", "array": "samples.npy", "table": "samples.csv"}
@@ -98,8 +100,10 @@ class Remedies:
         out = f"{self._name}-{suffix}" if suffix else self._name
         if self._settings.own or self._settings.in_memory:
             arguments = {"out": out} | (self._as_it_was() if suffix else {}) | options
+            if options.keys() & {"recipe", "objective"}:  # Each has parameters of its own.
+                del arguments["search"], arguments["parameters"]
             given = [f"{key}={value!r}" for key, value in arguments.items()]
-            own = [f"{part}={part}" for part in self._settings.own]
+            own = [f"{part}={part}" for part in (*self._settings.given, *self._settings.own)]
             return f"tuner.tune({', '.join(['data', *given, *own])})"
         words = [f"{self._name}/study.toml"] * bool(suffix) + ["--out", out]
         for key, value in options.items():
@@ -107,11 +111,18 @@ class Remedies:
         return shlex.join(["mmd-tune", self._settings.command, *words])
 
     def _as_it_was(self) -> dict[str, Any]:
-        """The main arguments of `tuner.tune`, which cannot take data and a study file at once."""
+        """The arguments of `tuner.tune`, which cannot take data and a study file at once."""
         settings, budget = self._settings, self._settings.budget
         counts = {key: getattr(budget, key) for key in ("trials", "iterations", "final_iterations")}
         chosen = {key: getattr(settings, key) for key in ("recipe", "objective", "seed")}
-        return chosen | (self._more_time(1) or counts)
+        usual = asdict(Reading())
+        reading = {
+            key: Path(value).name if key in ("validation", "test") else value
+            for key, value in asdict(settings.reading).items()
+            if value != usual[key] and key not in settings.given
+        }
+        fixed = {"search": settings.search, "parameters": settings.parameters}
+        return chosen | (self._more_time(1) or counts) | reading | fixed
 
     def _line(self, command: str, *words: str) -> str:
         return shlex.join(["mmd-tune", command, self._name, *words])

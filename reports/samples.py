@@ -3,6 +3,7 @@
 import math
 import shutil
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from studies.errors import InputError
-from studies.forms import Form
+from studies.forms import Column, Dialect, Form
 from tuner.folder import replacing, write
-from tuner.pictures import as_bytes, png, sheet_png
+from tuner.inputs import refuse_to_replace_input
+from tuner.pictures import as_files, sheet_png
 from tuner.synthesiser import Synthesiser
 
 MAX_PICTURES = 10_000
@@ -24,9 +26,18 @@ Blocks = Iterator[NDArray[Any]]
 
 
 def write_samples(
-    model: Synthesiser, count: int, seed: int, path: Path, where: Mapping[str, str]
+    model: Synthesiser,
+    count: int,
+    seed: int,
+    path: Path,
+    where: Mapping[str, str],
+    plain: bool = False,
 ) -> None:
-    """The suffix of `path` chooses the format. Without one, it is a folder for images."""
+    """The suffix of `path` chooses the format. Without one, it is a folder for images.
+
+    A table is spelt as the data's file was, unless it is to be `plain`.
+    """
+    refuse_to_replace_input(model.folder, path)
     form, suffix = model.form, path.suffix.lower()
     allowed = SUFFIXES[form.kind] if form.columns or form.kind == "images" else (".npy",)
     if suffix not in allowed:
@@ -42,9 +53,10 @@ def write_samples(
     elif suffix == ".npy":
         _write_array(form, blocks, count, path)
     elif suffix:
-        _write_table(form, blocks, count, path)
+        columns = [one.plain() if plain else one for one in model.columns(count, seed)]
+        _write_table(columns, Dialect() if plain else form.dialect, blocks, count, path)
     else:
-        _write_folder(blocks, count, path)
+        _write_folder(form, blocks, count, path)
 
 
 def _write_array(form: Form, blocks: Blocks, count: int, path: Path) -> None:
@@ -57,29 +69,33 @@ def _write_array(form: Form, blocks: Blocks, count: int, path: Path) -> None:
             file.write(np.ascontiguousarray(block, dtype).data)
 
 
-def _write_table(form: Form, blocks: Blocks, count: int, path: Path) -> None:
+def _write_table(
+    columns: list[Column], dialect: Dialect, blocks: Blocks, count: int, path: Path
+) -> None:
     from reports import table_files  # It loads pandas, which images do without.
 
     suffix = path.suffix.lower()
     if suffix == ".xlsx":
         _refuse_above(table_files.MAX_WORKBOOK_ROWS, count, suffix, ".csv")
-    _require_room(count, len(form.columns), path)
+    _require_room(count, len(columns), path)
     with replacing(path) as file:
         if suffix == ".parquet":
-            table_files.write_parquet(file, form.columns, blocks)
+            table_files.write_parquet(file, columns, blocks)
         elif suffix == ".xlsx":
-            table_files.write_workbook(file, form.columns, blocks)
+            table_files.write_workbook(file, columns, blocks)
         else:
-            table_files.write_text(file, form.columns, blocks, "\t" if suffix == ".tsv" else ",")
+            separator = "\t" if suffix == ".tsv" else dialect.separator.strip(" ") or ","
+            table_files.write_text(file, columns, blocks, replace(dialect, separator=separator))
 
 
-def _write_folder(blocks: Blocks, count: int, path: Path) -> None:
+def _write_folder(form: Form, blocks: Blocks, count: int, path: Path) -> None:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise InputError(f"{path} is in use; give -o a new or empty folder")
     _require_room(count, 4_096, path)
-    for index, pixels in enumerate(chain.from_iterable(map(as_bytes, blocks))):
+    files = chain.from_iterable(as_files(block, form.levels) for block in blocks)
+    for index, (suffix, content) in enumerate(files):
         path.mkdir(exist_ok=True)
-        (path / f"{index:0{len(str(count - 1))}}.png").write_bytes(png(pixels))
+        (path / f"{index:0{len(str(count - 1))}}{suffix}").write_bytes(content)
 
 
 def _refuse_above(limit: int, count: int, suffix: str, other: str) -> None:

@@ -7,14 +7,16 @@ from pathlib import Path
 
 from reports import charts, consulting, series
 from reports.dossier import Dossier
-from reports.html import data_url, embed, render
+from reports.html import data_url, embed, refuse_to_replace, render
 from reports.page import pictures_of
 from reports.verdict import Finding, verdict
 from studies.errors import InputError
 from studies.messages import log
 from studies.metrics import metrics_of
 from studies.objectives import in_nats
-from tuner.folder import write
+from studies.reading import MIN_PEOPLE
+from tuner.folder import RunFolder, write
+from tuner.inputs import refuse_to_replace_input
 
 MOST_RUNS = 50
 
@@ -33,12 +35,15 @@ def write_comparison(runs: Sequence[str | Path], path: str | Path = "comparison.
         raise InputError(
             f"a page compares at most {MOST_RUNS} runs, got {len(folders)}; give fewer"
         )
+    refuse_to_replace(path := Path(path))
+    for run in folders:
+        refuse_to_replace_input(RunFolder(Path(run)), path)
     dossiers = [consulting.completed(one, baselines=False) for one in [*map(Dossier.read, folders)]]
     names, groups = Counter(dossier.name for dossier in dossiers), defaultdict(list)
     for number, dossier in enumerate(dossiers, 1):
         name = dossier.name + f" ({number})" * (names[dossier.name] > 1)
         entrant = Entrant(name, dossier, verdict(dossier), _picture(dossier))
-        groups[dossier.record.settings.fingerprint].append(entrant)
+        groups[_data_of(dossier)].append(entrant)
     if len(groups) > 1:
         log.warning("These runs are of %d data sets, whose scores do not compare.", len(groups))
 
@@ -55,7 +60,7 @@ def write_comparison(runs: Sequence[str | Path], path: str | Path = "comparison.
         metrics_of=metrics_of,
         charts=embed(figures),
     )
-    write(path := Path(path), page)
+    write(path, page)
     return path
 
 
@@ -82,6 +87,13 @@ def outcome(group: Sequence[Entrant]) -> str:
         fidelities = f"{kept.validation['fidelity']:.2f} against {best.validation['fidelity']:.2f}"
         sentence += f" But the score rewards blur, and {sharpest} has more fidelity: {fidelities}."
     return sentence
+
+
+def _data_of(dossier: Dossier) -> str:
+    """A table with other categories pooled is other data to the score."""
+    settings, least = dossier.record.settings, dossier.record.settings.reading.min_people
+    table = dossier.kept is not None and dossier.kept.form.kind != "images"
+    return settings.fingerprint + f", --min-people {least}" * (table and least != MIN_PEOPLE)
 
 
 def _merit(entrant: Entrant) -> tuple[bool, bool, float]:

@@ -122,4 +122,6 @@ def _copying(kept: Kept) -> str:
         signs.append(f"{rate:.1%} of them all but repeat one")
     if closeness is not None and closeness > 0.5:
         signs.append(f"their closeness is {closeness:.2f}, where fresh rows have 0.5")
+    if (exposure := kept.validation.get("exposure", 0)) > 0.5:
+        signs.append(f"the training rows' exposure is {exposure:.2f}, where none is 0.5")
     return f"Samples may give the training {unit} away: {', and '.join(signs)}."

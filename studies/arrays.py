@@ -34,6 +34,8 @@ class Block:
     """The index in `SPLITS` that its source gives it."""
     pictures: bool = False
     """Whether it is known to hold images."""
+    levels: tuple[float, ...] = ()
+    """See `Form.levels`."""
     names: Sequence[Path] | NDArray[np.intp] = ()
     """Of each row in its source, where that is not its position here."""
     notes: list[str] = field(default_factory=list)

@@ -11,41 +11,48 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from mmd.codings import Coding, Columns, Kind, Rescaling
-from studies.arrays import Block, holds_pictures, refuse
+from mmd.codings import Coding, Columns, Rescaling
+from mmd.disclosure import Disclosure
+from studies import protection
+from studies.arrays import Block, holds_pictures, picture_axes, refuse
 from studies.dataset import Dataset
 from studies.errors import InputError
 from studies.forms import Cell, Form
-from studies.reading import NO_LABEL, Reading
+from studies.protection import FEWEST_OF_A_CLASS
+from studies.reading import MAX_PIXELS, NO_GROUP, NO_LABEL, Reading
 from studies.splits import Indices, split, subsample
+from studies.tables.describing import describe
 from studies.tables.files import from_frame
 from studies.tables.sheet import Sheet, most_rows
-from studies.tables.table import find, read_table
+from studies.tables.spellings import Cells
+from studies.tables.table import find, read_table, require_variety
 
 NARROW = 128  # Values in a row, up to which an array is modelled as a table.
 MOST_POINT_VALUES = 2**25  # Of a table's training rows, once its categories are spread out.
+MAX_CATEGORIES = 10_000
 MAX_CLASSES = 1_000
-FEWEST_OF_A_CLASS = 8  # Rows. The model of a smaller class would be those rows.
 UNASKED_CLASS = 25  # Images' classes are used unasked where each has this many.
 RARE_CLASS = 100
 
 
 def from_sheets(sheets: Sequence[tuple[int, Sheet]], reading: Reading) -> Dataset:
     """Each sheet comes with the index of its split."""
-    columns, cells = read_table([sheet for _, sheet in sheets], reading)
-    origin, notes = sheets[0][1].origin, [note for _, sheet in sheets for note in sheet.notes]
+    columns, cells, _ = table = read_table([sheet for _, sheet in sheets], reading)
+    first, notes = sheets[0][1], [note for _, sheet in sheets for note in sheet.notes]
     given = np.concatenate([np.full(len(sheet.frame), index) for index, sheet in sheets])
-    form = Form(kind="table", container="pandas", columns=tuple(columns))
-    labels = column = None
+    people = protection.people_of(table, given == 0, reading, first.origin, notes)
+    labels, label = None, ""
     if reading.label:
         names = [column.name for column in columns]
-        column = names.index(name := find(reading.label, names, origin))
+        column = names.index(name := find(reading.label, names, first.origin))
         # A category that no row has would leave a gap among the classes.
         used, labels = np.unique(cells[:, column].astype(np.intp), return_inverse=True)
-        kept = tuple(columns[column].categories[code] for code in used)
+        kept, label = tuple(columns[column].categories[code] for code in used), str(name)
         columns[column], cells[:, column] = replace(columns[column], categories=kept), labels
-        form = replace(form, columns=tuple(columns), label=str(name), classes=kept)
-    return _assemble(cells, given, labels, form, reading, origin, notes, column)
+    form = Form(
+        kind="table", container="pandas", columns=tuple(columns), label=label, dialect=first.dialect
+    )
+    return _assemble(cells, given, labels, form, reading, first.origin, notes, people=people)
 
 
 def from_blocks(blocks: Sequence[Block], reading: Reading, container: str = "numpy") -> Dataset:
@@ -60,8 +67,17 @@ def from_blocks(blocks: Sequence[Block], reading: Reading, container: str = "num
     given = np.concatenate([np.full(len(block.values), block.split) for block in blocks])
     labels, form = _classes(blocks, form, reading, notes)
     if all(map(holds_pictures, blocks)):
+        sides = [form.shape[axis] for axis in (picture_axes(form.shape) or (0, 1))[:2]]
+        if math.prod(sides) > MAX_PIXELS:
+            raise InputError(
+                f"an image may have {MAX_PIXELS:,} pixels (128x128), but those of {first.origin} "
+                f"have {sides[1]}x{sides[0]}; shrink them, or give a folder, which is resized"
+            )
         values = np.concatenate([as_pixels(block.values) for block in blocks])
-        return _assemble(values, given, labels, form, reading, first.origin, notes)
+        form, known = replace(form, levels=first.levels), first.pictures
+        return _assemble(
+            values, given, labels, form, reading, first.origin, notes, known_images=known
+        )
     form = replace(form, kind="array")
     if math.prod(form.shape) > NARROW:
         for block in blocks:
@@ -72,8 +88,8 @@ def from_blocks(blocks: Sequence[Block], reading: Reading, container: str = "num
     cells = np.concatenate([as_cells(block) for block in blocks])
     chosen = subsample(len(cells), most_rows(cells.shape[1], first.origin), first.origin, notes)
     sheet = from_frame(pd.DataFrame(cells[chosen]), first.origin)
-    numbers = Reading(columns={str(index): "number" for index in range(cells.shape[1])})
-    columns, cells = read_table([sheet], numbers)
+    numbers = {str(index): "number" for index in range(cells.shape[1])}
+    columns, cells, _ = read_table([sheet], Reading(columns=numbers, group=NO_GROUP))
     form, labels = replace(form, columns=tuple(columns)), None if labels is None else labels[chosen]
     return _assemble(cells, given[chosen], labels, form, reading, first.origin, notes)
 
@@ -109,49 +125,112 @@ def _assemble(
     reading: Reading,
     origin: str,
     notes: list[str],
-    label_column: int | None = None,
+    *,
+    people: Indices | None = None,
+    known_images: bool = False,
 ) -> Dataset:
-    if labels is not None:
+    if labels is not None and form.kind != "table":
         _check_classes(labels[given == 0], form, origin)
-    table = bool(form.columns)
+    table, seed = bool(form.columns), reading.split_seed
     divided = split(
-        values, given, origin=origin, seed=reading.split_seed, labels=labels, table=table
+        values, given, origin=origin, seed=seed, labels=labels, table=table, people=people
     )
     rows, notes = divided.rows, notes + divided.notes
+    if people is None:
+        people = protection.copies_as_people(values, divided.copies, form.columns)
+    everyone = Disclosure(people, 1 if known_images else reading.min_people)
+    if not known_images:
+        protection.require_people(everyone.of(rows["train"]), origin, notes)
+
+    as_read = form, values, labels
+    coding, pooled, label_column = Coding(), None, None
+    if table:
+        form, values, pooled, coding = _coded_table(form, values, everyone, given, rows, origin)
+        if form.kind == "table" and labels is not None:
+            label_column = [str(column.name) for column in form.columns].index(form.label)
+            labels = values[:, label_column].astype(np.intp)
+            form = replace(form, classes=form.columns[label_column].categories)
+            _check_classes(labels[given == 0], form, origin)
+        kept = _affordable(coding, rows["train"], labels, notes)
+        rows["train"], pooled = rows["train"][kept], pooled[kept]
     if labels is not None and len(np.unique(labels[rows["train"]])) < len(form.classes):
         raise InputError(f"a class of {origin} is copies of a few rows; leave out --label")
     splits = {name: values[own] for name, own in rows.items()}
-    train, coding = torch.from_numpy(splits["train"]), Coding()
-    if table:
-        kinds = [Kind(len(column.categories), column.scale, column.step) for column in form.columns]
-        coding = Columns.fit(train, kinds)
-        if len(train) > (most := MOST_POINT_VALUES // sum(coding.sizes)):
-            notes.append(
-                f"The columns' shapes are fitted to {len(train):,} rows, the net to fewer."
-            )
-            kept = np.arange(most)
-            if labels is not None:  # A rare class keeps all of its rows.
-                own = labels[rows["train"]]
-                kept = np.union1d(kept, np.flatnonzero(np.bincount(own)[own] < RARE_CLASS))
-            rows["train"], splits["train"] = rows["train"][kept], splits["train"][kept]
-    elif form.kind == "array":
-        coding = Rescaling.fit(train, whole=np.dtype(form.dtype).kind != "f")
-    if all(np.array_equal(row, splits["train"][0], equal_nan=True) for row in splits["train"]):
+    train, disclosure = splits["train"], everyone.of(rows["train"])
+    if not table:
+        protection.protect_array(train, disclosure)
+        if form.kind == "array":
+            coding = Rescaling.fit(torch.from_numpy(train), whole=np.dtype(form.dtype).kind != "f")
+    if all(np.array_equal(row, train[0], equal_nan=True) for row in train):
         raise InputError(f"all training {form.unit} of {origin} are the same; give varied data")
-
-    digest = hashlib.sha256(repr([(one.name, one.categories) for one in form.columns]).encode())
-    for own in (*splits.values(), *([] if labels is None else [labels[rows["train"]]])):
-        digest.update(repr(own.shape).encode())
-        digest.update(own.data)
+    shows_images = known_images if reading.real_images is None else reading.real_images
+    if form.kind == "images" and not known_images and reading.real_images is None:
+        notes.append("It is modelled as images, but may be none; --real-images shows real ones.")
     return Dataset(
         **splits,
-        fingerprint=digest.hexdigest()[:16],
+        fingerprint=_fingerprint(*as_read, rows),
         form=form,
+        disclosure=disclosure,
+        pooled=pooled,
+        shows_images=shows_images,
         coding=coding,
         labels=None if labels is None else labels[rows["train"]],
         label_column=label_column,
         notes=notes,
     )
+
+
+def _coded_table(
+    form: Form,
+    cells: Cells,
+    disclosure: Disclosure,
+    given: Indices,
+    rows: dict[str, Indices],
+    origin: str,
+) -> tuple[Form, Cells, Cells, Columns]:
+    """With its cells and its pooled training rows, to which alone the coding is fitted."""
+    columns, cells, pooled, kinds = protection.protect_table(
+        [*form.columns], cells, disclosure, given == 0, rows["train"], form.label
+    )
+    for column in columns:
+        if len(column.categories) > MAX_CATEGORIES + (None in column.categories[-1:]):
+            raise InputError(
+                f"a column may have {MAX_CATEGORIES:,} categories, but {column.name!r} in {origin} "
+                f'has {len(column.categories):,}; take it for an "identifier", or "ignore" it'
+            )
+    require_variety(columns, pooled, origin, "lower --min-people, which has pooled all that varies")
+    form = replace(form, columns=tuple(map(describe, columns, pooled.T)))
+    return form, cells, pooled, Columns.fit(torch.from_numpy(pooled), kinds)
+
+
+def _affordable(
+    coding: Columns, train: Indices, labels: Indices | None, notes: list[str]
+) -> Indices:
+    """The positions of the training rows that the net sees."""
+    kept = np.arange(min(len(train), MOST_POINT_VALUES // sum(coding.sizes)))
+    if len(kept) < len(train):
+        notes.append(f"The columns' shapes are fitted to {len(train):,} rows, the net to fewer.")
+        if labels is not None:  # A rare class keeps all of its rows.
+            own = labels[train]
+            kept = np.union1d(kept, np.flatnonzero(np.bincount(own)[own] < RARE_CLASS))
+    return kept
+
+
+def _fingerprint(
+    form: Form, values: NDArray[Any], labels: Indices | None, rows: dict[str, Indices]
+) -> str:
+    """Of the data as it was read and split, before anything was pooled."""
+    names = [one.name for one in form.columns]
+    if form.dialect.separator:  # A header that is marked as a comment names the same data.
+        names = [str(name).removeprefix("# ") for name in names]
+    categories = [one.categories for one in form.columns]
+    digest = hashlib.sha256(repr([*zip(names, categories, strict=True)]).encode())
+    parts = [(values, own) for own in rows.values()]
+    for source, own in parts + ([] if labels is None else [(labels, rows["train"])]):
+        digest.update(repr((len(own), *source.shape[1:])).encode())
+        for block in np.array_split(own, 1 + len(own) // 1_000):
+            digest.update(np.ascontiguousarray(source[block]).data)
+    return digest.hexdigest()[:16]
 
 
 def _check_classes(labels: Indices, form: Form, origin: str) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mmd.codings import Coding
+from mmd.disclosure import Disclosure
 from studies.errors import InputError
 from studies.forms import Form
 from studies.splits import MIN_ROWS
@@ -29,6 +30,12 @@ class Dataset:
     fingerprint: str
     """A hash of the three splits, the same however their files were packed or named."""
     form: Form
+    disclosure: Disclosure
+    """Whose the training rows are."""
+    pooled: NDArray[Any] | None = None
+    """A table's training rows with only what enough people share. Views of the data show these."""
+    shows_images: bool = True
+    """Whether training images may be stored and shown."""
     coding: Coding = field(default_factory=Coding)
     labels: NDArray[np.intp] | None = None
     """Each training row's index in `form.classes`."""
@@ -64,7 +71,12 @@ class Dataset:
         scaled: dict[str, Any] = {
             name: np.divide(pixels, white, dtype=np.float32) for name, pixels in splits.items()
         }
-        return cls(**scaled, fingerprint=digest.hexdigest()[:16], form=Form(shape=train.shape[1:]))
+        return cls(
+            **scaled,
+            fingerprint=digest.hexdigest()[:16],
+            form=Form(shape=train.shape[1:]),
+            disclosure=Disclosure.unprotected(len(train)),
+        )
 
     @property
     def shape(self) -> tuple[int, ...]:

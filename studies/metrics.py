@@ -30,6 +30,7 @@ TABLE_METRICS = (
     Metric("sample_distance", "sample distance", "median distance to the closest training row"),
     Metric("held_out_distance", "real distance", "the same for real rows that are not trained on"),
     Metric("closeness", "closeness", "chance that a sample is the nearer of the two; 0.5 or less"),
+    Metric("exposure", "exposure", "0.5 if training rows lie no nearer to samples than others do"),
 )
 
 

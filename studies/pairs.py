@@ -12,17 +12,22 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from mmd.codings import Columns, Kind, Rescaling
+from mmd.codings import Columns, Rescaling
+from mmd.disclosure import Disclosure
+from mmd.margins import Kind
 from studies.arrays import Block, holds_pictures, picture_axes, refuse
 from studies.assembly import NARROW, as_cells, as_pixels
 from studies.errors import InputError
 from studies.forms import Column
+from studies.protection import protect_table
 from studies.reading import Reading
 from studies.splits import subsample
+from studies.tables.describing import show
+from studies.tables.pooling import OTHER
 from studies.tables.restoring import values_of
 from studies.tables.sheet import Sheet
 from studies.tables.spellings import Cells
-from studies.tables.table import find, read_table
+from studies.tables.table import Table, find, read_table
 
 MOST_ROWS = 10_000  # A side. The test's time grows with the square of the rows.
 MOST_VALUES = 2**24
@@ -58,10 +63,12 @@ def pair(
 def _tables(sheets: list[Sheet], readings: Sequence[Reading], notes: list[str]) -> list[Side]:
     """Each is read by itself, so the two may differ in their kind of file and their spellings."""
     notes += [note for sheet in sheets for note in sheet.notes]
-    (ours, a), (theirs, b) = (read_table([s], r) for s, r in zip(sheets, readings, strict=True))
+    tables = [read_table([sheet], one) for sheet, one in zip(sheets, readings, strict=True)]
+    (ours, a, _), (theirs, b, _) = tables
     rows = [_rows(len(cells), 1, s.origin, notes) for cells, s in zip((a, b), sheets, strict=True)]
     names, matched = [column.name for column in theirs], set()
     cells, kinds, left_out = [], [], []
+    compared: list[tuple[int, int]] = []
     for index, column in enumerate(ours):
         try:
             other = names.index(find(column.name, names, ""))
@@ -76,6 +83,7 @@ def _tables(sheets: list[Sheet], readings: Sequence[Reading], notes: list[str]) 
         pooled, kind = _pooled(own, [sheet.origin for sheet in sheets])
         cells.append(pooled)
         kinds.append(kind)
+        compared.append((index, other))
     if not cells:
         raise InputError(
             f"{sheets[0].origin} and {sheets[1].origin} share no column of numbers, dates or "
@@ -86,15 +94,33 @@ def _tables(sheets: list[Sheet], readings: Sequence[Reading], notes: list[str]) 
         notes.append(f"Left out, as identifiers, free text or in one table only: {listed}.")
     points = _encoded(np.stack(cells, 1), kinds).split([*map(len, rows)])
 
-    def side(sheet: Sheet, chosen: Any, points: Tensor) -> Side:
-        def describe(index: int) -> dict[str, Any]:
-            row = sheet.frame.iloc[chosen[index]]
-            values = {str(name): "" if pd.isna(v) else str(v) for name, v in row.items()}
-            return {"place": "{} {}".format(*row.name), "values": values}
+    shown = zip(*compared, strict=True)
+    return [*map(_table_side, sheets, tables, readings, rows, shown, points)]
 
-        return Side(points=points, describe=describe)
 
-    return [*map(side, sheets, rows, points)]
+def _table_side(
+    sheet: Sheet, table: Table, reading: Reading, rows: Any, shown: Sequence[int], points: Tensor
+) -> Side:
+    """Its rows are described by the `shown` columns, and there by what enough people share."""
+    cells, every = table.cells[rows][:, shown], np.arange(len(rows))
+    disclosure = Disclosure(table.people.codes[rows] if table.people else every, reading.min_people)
+    given = [table.columns[index] for index in shown]
+    columns, _, pooled, _ = protect_table(given, cells, disclosure, every >= 0, every)
+
+    def describe(index: int) -> dict[str, Any]:
+        row, values = sheet.frame.iloc[rows[index]], {}
+        for before, after, real, cell in zip(
+            given, columns, cells[index], pooled[index], strict=True
+        ):
+            text = "" if pd.isna(row[before.name]) else str(row[before.name])
+            if before.categories and before.categories[int(real)] != after.categories[int(cell)]:
+                text = OTHER
+            elif not before.categories and not np.isnan(real) and real != cell:
+                text = OTHER if np.isnan(cell) else f"~{show(after, np.array([cell]))[0]}"
+            values[str(before.name)] = text
+        return {"place": "{} {}".format(*row.name), "values": values}
+
+    return Side(points=points, describe=describe)
 
 
 def _pooled(sides: Sequence[tuple[Column, Cells]], origins: list[str]) -> tuple[Cells, Kind]:

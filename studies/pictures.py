@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image, ImageOps
 
 from studies.arrays import MOST_VALUES, SPLIT_WORDS, Block
 from studies.errors import InputError
@@ -20,7 +21,10 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".pgm", ".ppm", ".bmp", ".webp", ".tif", ".
 FORMATS = ("PNG", "JPEG", "PPM", "BMP", "WEBP", "TIFF", "GIF")
 DEFAULT_VALUES = 64 * 64 * 3  # Images with more are shrunk, unless a size is given.
 PROBED = 64
-TURNED = (5, 6, 7, 8)  # The EXIF orientations that swap width and height.
+DEEP_VALUES = 1_000  # Of each image, from which the usual range of all is taken.
+OUTLYING = 0.001
+
+Levels = tuple[float, ...]
 
 
 def find_pictures(folder: Path) -> list[Path]:
@@ -39,14 +43,23 @@ def find_pictures(folder: Path) -> list[Path]:
     return sorted(path for path in paths if path.suffix.lower() in SUFFIXES)
 
 
-def read_pictures(folder: Path, paths: Sequence[Path], size: tuple[int, int] | None) -> list[Block]:
-    """Subfolders called train, val and test are splits. Any others are classes."""
+def read_pictures(
+    folder: Path, paths: Sequence[Path], size: tuple[int, int] | None, levels: Levels = ()
+) -> list[Block]:
+    """Subfolders called train, val and test are splits. Any others are classes.
+
+    `levels` are those of the images that these go with.
+    """
     notes: list[str] = []
     size = size or _default_size(paths)
     most = MOST_VALUES // (3 * math.prod(size))
     paths = [paths[index] for index in subsample(len(paths), most, str(folder), notes)]
     with ThreadPoolExecutor() as pool:
-        loaded = list(pool.map(lambda path: _load(path, size), paths))
+        if not levels and (levels := _levels([*pool.map(_deep_values, paths)], folder)):
+            notes.append(
+                "In these images, {:.6g} is taken for black and {:.6g} for white.".format(*levels)
+            )
+        loaded = list(pool.map(lambda path: _load(path, size, levels), paths))
     if resized := sum(own != size for _, own in loaded):
         notes.append(
             f"{resized:,} of {len(paths):,} images are resized to {size[0]}x{size[1]}, and cropped "
@@ -69,6 +82,7 @@ def read_pictures(folder: Path, paths: Sequence[Path], size: tuple[int, int] | N
             labels=labels[splits == split] if all(labels[splits == split]) else None,
             split=split,
             pictures=True,
+            levels=levels,
             names=[paths[index] for index in np.flatnonzero(splits == split)],
             notes=notes if split == 0 else [],
         )
@@ -78,7 +92,7 @@ def read_pictures(folder: Path, paths: Sequence[Path], size: tuple[int, int] | N
 
 def _default_size(paths: Sequence[Path]) -> tuple[int, int]:
     """The usual size among some of the images, shrunk to `DEFAULT_VALUES`."""
-    probed = [_load(path, (16, 16)) for path in paths[:: max(1, len(paths) // PROBED)]]
+    probed = [_load(path, (16, 16), (0, 1)) for path in paths[:: max(1, len(paths) // PROBED)]]
     colour = any((pixels[..., :1] != pixels[..., 1:]).any() for pixels, _ in probed)
     sizes = [own for _, own in probed]
     (width, height), count = Counter(sizes).most_common(1)[0]
@@ -88,16 +102,56 @@ def _default_size(paths: Sequence[Path]) -> tuple[int, int]:
     return max(2, int(width * shrink + 1e-6)), max(2, int(height * shrink + 1e-6))
 
 
-def _load(path: Path, size: tuple[int, int]) -> tuple[NDArray[np.uint8], tuple[int, int]]:
+def _deep_values(path: Path) -> NDArray[Any] | None:
+    """Of an image with more than 8 bits: its least and greatest value, and some others."""
+    with _opened(path) as file:
+        if _is_deep(file):
+            values = np.asarray(file).ravel()
+            if not np.isfinite(values).all():
+                raise ValueError("it has pixels that are no number")
+            some = values[:: 1 + len(values) // DEEP_VALUES]
+            return np.append(np.array([values.min(), values.max()], values.dtype), some)
+        if file.mode.startswith("RGB") and ";16" in str(getattr(file, "tile", "")):
+            return np.array([np.asarray(file.convert("RGB")).max()], np.uint8)  # Its upper byte.
+    return None
+
+
+def _levels(found: Sequence[NDArray[Any] | None], folder: Path) -> Levels:
+    """The values of black and white: the type's own, unless the images use under half of those."""
+    colour = [one[0] for one in found if one is not None and one.dtype == np.uint8]
+    if colour and max(colour) < 64:
+        raise InputError(
+            f"{folder} has colour images of 16 bits that use only the lower ones, and only the "
+            "upper 8 can be read; stretch their contrast, or save them as one .npy array"
+        )
+    if not (deep := [one for one in found if one is not None and one.dtype != np.uint8]):
+        return ()
+    white = 1.0 if deep[0].dtype.kind == "f" else 65_535
+    low, high = min(one[0].item() for one in deep), max(one[1].item() for one in deep)
+    usual = np.quantile(np.concatenate([one[2:] for one in deep]), [OUTLYING, 1 - OUTLYING])
+    if 0 < np.ptp(usual) < (high - low) / 4:  # A hot pixel, or a mark for no data.
+        low, high = map(type(low), usual)
+    whole = low >= 0 and high <= white and (high - low > white / 2 or high == low)
+    return (0 * white, white) if whole else (low, high + (high == low))
+
+
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith("I") or image.mode == "F"
+
+
+def _load(
+    path: Path, size: tuple[int, int], levels: Levels
+) -> tuple[NDArray[np.uint8], tuple[int, int]]:
     """(height, width, 3) pixels, upright and on white, and the image's own size."""
     with _opened(path) as file:
-        turned = file.getexif().get(ExifTags.Base.Orientation) in TURNED
-        own = (file.height, file.width) if turned else file.size
+        own = file.size
         file.draft(None, (2 * max(size),) * 2)
         image = ImageOps.exif_transpose(file)
-        if image.mode.startswith("I") or image.mode == "F":  # Converting would clip these.
-            levels = np.asarray(image) / (1 if image.mode == "F" else 65_535)
-            image = Image.fromarray(np.rint(255 * levels.clip(0, 1)).astype(np.uint8))
+        if (image.width > image.height) != (own[0] > own[1]):
+            own = own[::-1]
+        if _is_deep(image):  # Converting would clip these.
+            shares = np.nan_to_num((np.asarray(image, float) - levels[0]) / (levels[1] - levels[0]))
+            image = Image.fromarray(np.rint(255 * shares.clip(0, 1)).astype(np.uint8))
         if image.has_transparency_data:
             white = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white, image.convert("RGBA"))
@@ -110,7 +164,8 @@ def _load(path: Path, size: tuple[int, int]) -> tuple[NDArray[np.uint8], tuple[i
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
     try:
-        with Image.open(path, formats=FORMATS) as image:
+        # Given a path, Pillow maps a plain TIFF file, and then scrambles one that is turned.
+        with path.open("rb") as file, Image.open(file, formats=FORMATS) as image:
             yield image
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(

@@ -13,6 +13,8 @@ KINDS = (
 CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy", "ymd")}
 MAX_PIXELS = 128 * 128
 NO_LABEL = "none"  # The `label` that leaves the classes of images unused.
+NO_GROUP = "none"  # The `group` under which each row is another person's.
+MIN_PEOPLE = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,12 @@ class Reading:
     encoding: str = ""
     decimal: str = ""
     date_order: str = ""
+    group: str = ""
+    """The column that says whose a row is. Without it, an identifier that repeats."""
+    min_people: int = MIN_PEOPLE
+    """That must share a value, for it to be kept or shown."""
+    real_images: bool | None = None
+    """Whether a run stores and shows training images. Unasked, only those of image files."""
     columns: dict[str, str] = field(default_factory=dict)
     """What columns are to be taken for, by name."""
 
@@ -43,6 +51,8 @@ class Reading:
                 raise InputError(f"{column!r} cannot be a {kind!r}; {suggestion(kind, KINDS)}")
         if self.split_seed < 0 or self.header < -1:
             raise InputError("split_seed and header cannot be negative")
+        if not (isinstance(self.min_people, int) and self.min_people >= 1):
+            raise InputError(f"min_people must be a whole number from 1, got {self.min_people!r}")
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError:

@@ -1,5 +1,6 @@
 """A run's resolved settings, as `study.toml` holds them."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,13 @@ import tomli_w
 from studies.budgets import Budget
 from studies.errors import InputError, require_choice
 from studies.objectives import OBJECTIVES
-from studies.reading import Reading
+from studies.reading import NO_GROUP, Reading
 from studies.study_file import FORMAT, read_study_file
 
 GROWING = ("--trials", "--final-iterations", "--time-budget in seconds")
 BUILT_IN = ("digits", "mnist")  # The presets that have data of their own.
+# An earlier run pooled nothing and grouped no rows. It goes on so, with the same columns.
+POOLING_FORMAT = 3
 REQUIRED = ("format", "command", "source", "fingerprint", "recipe", "seed", "budget")
 
 RECIPE_NOTES = {
@@ -43,6 +46,8 @@ class Settings:
     seed: int
     own: list[str] = field(default_factory=list)
     """Which of the kernel, generator, sampler and pruner were the user's own."""
+    given: list[str] = field(default_factory=list)
+    """Which of `validation`, `test` and `label` were in memory."""
     budget: Budget
     parameters: dict[str, float | int | str] = field(default_factory=dict)
     """The whole recipe: the first trial's values, and those that the search leaves alone."""
@@ -70,13 +75,21 @@ class Settings:
         return tomli_w.dumps({"format": FORMAT} | filled)
 
     @classmethod
-    def read(cls, path: Path) -> "Settings":
+    def read(cls, path: Path, kinds: Callable[[], dict[str, str]] = dict) -> "Settings":
+        """`kinds` gives what the run's model took each column for."""
         content = read_study_file(path)
         try:
             if missing := [key for key in REQUIRED if key not in content]:
                 raise InputError(f"it has no {missing[0]!r}")
-            del content["format"]
             reading = Reading(**content.pop("input", {}), columns=content.pop("columns"))
+            if content.pop("format") < POOLING_FORMAT:
+                reading = replace(
+                    reading,
+                    min_people=1,
+                    group=NO_GROUP,
+                    real_images=True,
+                    columns=reading.columns | kinds(),
+                )
             return cls(budget=Budget(**content.pop("budget")), reading=reading, **content)
         except InputError as error:
             raise InputError(f"{path} cannot be read as a run's settings: {error}") from error
@@ -106,6 +119,7 @@ class Settings:
             "the source": self.source,
             "the data's fingerprint": self.fingerprint,
             "--label": self.reading.label or None,
+            "--min-people": self.reading.min_people,
             "--recipe": self.recipe,
             "--objective": self.objective,
             "--seed": self.seed,
@@ -117,3 +131,8 @@ class Settings:
             **{f"the search space of {name}": ends for name, ends in self.search.items()},
             **self.parameters,
         }
+
+
+def data_name(path: Path) -> str:
+    """`adult`, for `adult.csv` or `adult.csv.gz`."""
+    return (path.with_suffix("") if path.suffix.lower() in (".gz", ".bz2", ".xz") else path).stem

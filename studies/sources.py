@@ -12,9 +12,10 @@ from studies import arrays, assembly, idx, pictures
 from studies.arrays import Block
 from studies.dataset import Dataset
 from studies.errors import InputError, suggestion
-from studies.reading import Reading
+from studies.reading import NO_GROUP, Reading
 from studies.tables import files
 from studies.tables.sheet import Sheet
+from studies.tables.totals import without_totals
 
 ARRAY_READERS = {".npy": arrays.read_npy, ".npz": arrays.read_npz}
 
@@ -41,7 +42,7 @@ def load(given: Given, reading: Reading) -> Dataset:
     ):
         dataset = idx.read_folder(Path(data), reading.label, unasked=True)
         _refuse_resizing(reading, dataset.shape, data)
-        return dataset
+        return replace(dataset, shows_images=reading.real_images is not False)
     main = read(data, reading, "the data", given.labels)
     if isinstance(main, Sheet):
         sheets = [(0, main)]
@@ -54,19 +55,22 @@ def load(given: Given, reading: Reading) -> Dataset:
     _refuse_resizing(reading, (height, width), main[0].origin)
     alike = replace(reading, label="", image_size=f"{width}x{height}" if main[0].pictures else "")
     for index, name, other in _others(held_out):
-        if isinstance(blocks := read(other, alike, name), Sheet):
+        if isinstance(blocks := read(other, alike, name, levels=main[0].levels), Sheet):
             raise InputError(f"{main[0].origin} is no table, so {name} cannot be one")
         main = [block for block in main if block.split != index]
         main += [replace(block, split=index) for block in blocks]
-    if reading.columns:
-        raise InputError(f"[columns] is for tables, but {main[0].origin} is not one")
+    if reading.columns or reading.group.lower() not in ("", NO_GROUP):
+        option = "[columns]" if reading.columns else "--group"
+        raise InputError(f"{option} is for tables, but {main[0].origin} is not one")
     return assembly.from_blocks(main, reading, "torch" if torch.is_tensor(data) else "numpy")
 
 
-def read(data: Any, reading: Reading, name: str, labels: Any = None) -> Sheet | list[Block]:
-    """`name` stands for data in memory in messages."""
+def read(
+    data: Any, reading: Reading, name: str, labels: Any = None, levels: pictures.Levels = ()
+) -> Sheet | list[Block]:
+    """`name` stands for data in memory in messages. `levels` are those of images to go with."""
     if isinstance(data, pd.DataFrame):
-        return files.from_frame(data, name)
+        return without_totals(files.from_frame(data, name))
     if torch.is_tensor(data):
         data = data.detach().cpu()
         data = (data.float() if data.dtype == torch.bfloat16 else data).numpy()
@@ -74,9 +78,9 @@ def read(data: Any, reading: Reading, name: str, labels: Any = None) -> Sheet | 
         return [arrays.from_array(data, name, labels)]
     path = Path(data).expanduser()
     try:
-        return _read_folder(path, reading) if path.is_dir() else _read_file(path, reading)
+        return _read_folder(path, reading, levels) if path.is_dir() else _read_file(path, reading)
     except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}); check it") from error
+        raise InputError(f"{path} cannot be read ({error.strerror or error}); check it") from error
 
 
 def _read_file(path: Path, reading: Reading) -> Sheet | list[Block]:
@@ -88,7 +92,7 @@ def _read_file(path: Path, reading: Reading) -> Sheet | list[Block]:
         return [idx.read_block(path)]
     suffix = path.suffix.lower()
     if suffix in files.READERS:
-        return files.READERS[suffix](path, reading)
+        return without_totals(files.READERS[suffix](path, reading))
     if suffix in ARRAY_READERS:
         return ARRAY_READERS[suffix](path, reading)
     if suffix in pictures.SUFFIXES:
@@ -97,9 +101,9 @@ def _read_file(path: Path, reading: Reading) -> Sheet | list[Block]:
     raise InputError(f"{path} has a suffix that is not read; {hint}")
 
 
-def _read_folder(folder: Path, reading: Reading) -> list[Block]:
+def _read_folder(folder: Path, reading: Reading, levels: pictures.Levels) -> list[Block]:
     if paths := pictures.find_pictures(folder):
-        return pictures.read_pictures(folder, paths, reading.size)
+        return pictures.read_pictures(folder, paths, reading.size, levels)
     if found := [path for path in sorted(folder.iterdir()) if idx.is_image_file(path)]:
         return [idx.read_block(found[-1])]  # Of `t10k` and `train`, the latter.
     raise InputError(f"{folder} holds no PNG, JPEG, PGM or IDX images; for a table, give its file")

@@ -10,21 +10,22 @@ from typing import Any
 from studies.durations import parse_duration
 from studies.errors import InputError, suggestion
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 10**7
 TOP = ""
 KEYS: dict[str, dict[str, type]] = {
     TOP: {
         **dict.fromkeys(("format", "seed"), int),
         **dict.fromkeys(("command", "source", "data", "fingerprint", "recipe", "objective"), str),
-        "own": list,
+        **dict.fromkeys(("own", "given"), list),
         **dict.fromkeys(("budget", "input", "columns", "parameters", "search"), dict),
     },
     "budget": dict.fromkeys(("trials", "iterations", "final_iterations"), int) | {"seconds": float},
     "input": {
         **dict.fromkeys(("validation", "test", "label", "image_size", "part"), str),
-        **dict.fromkeys(("encoding", "decimal", "date_order"), str),
-        **dict.fromkeys(("split_seed", "header"), int),
+        **dict.fromkeys(("encoding", "decimal", "date_order", "group"), str),
+        **dict.fromkeys(("split_seed", "header", "min_people"), int),
+        "real_images": bool,
     },
 }
 ANY_CASE = ("command", "recipe", "objective", "date_order")
@@ -33,6 +34,7 @@ WANTED = {
     int: "a whole number, without quotes",
     float: 'a number of seconds, or a time such as "5m"',
     str: "text in quotes",
+    bool: "true or false",
     list: "a list",
     dict: "a [section]",
 }
@@ -86,7 +88,7 @@ def _checked(table: Mapping[str, Any], section: str) -> dict[str, Any]:
             raise InputError(f"there is no key {key!r} {_place(section)}; {_way_out(key, section)}")
         if key == "seconds" and isinstance(value, str):
             value = parse_duration(value)
-        elif key in ("image_size", "label") and type(value) is int:
+        elif key in ("image_size", "label", "group") and type(value) is int:
             value = str(value)
         elif kind in (int, float) and type(value) in (int, float):
             whole = math.isfinite(value) and value == int(value)

@@ -18,8 +18,11 @@ INPUT = {
     "test": ("test.csv", ""),
     "split_seed": (0, ""),
     "label": ("label", "Whose classes `sample --where` can ask for directly."),
+    "min_people": (5, "That must share a value for it to be kept. 1 is for data of no people."),
+    "real_images": (False, "Whether the run stores and shows training images."),
     "image_size": ("64x64", "Width and height of the images."),
     "part": ("Sheet1", "A workbook's sheet, or an array in an .npz file."),
+    "group": ("person_id", "The column that says whose a row is, or none."),
     "header": (1, "The line of the columns' names, or 0 for none."),
     "encoding": ("utf-8", ""),
     "decimal": (".", 'Or ",".'),
@@ -32,7 +35,7 @@ def template(
 ) -> str:
     """`top` has the `source` or `data` that names the data set."""
     budget, usual, form = Budget(), Reading(), dataset.form
-    unused = ("image_size",) if form.kind == "table" else (*INPUT,)[-4:]
+    unused = ("real_images", "image_size") if form.kind == "table" else (*INPUT,)[-5:]
     lines = [
         "# A study for mmd-tune. Run it with: mmd-tune tune THIS_FILE",
         "# Paths count from this file's folder. Options on the command line take precedence.",
@@ -58,7 +61,12 @@ def template(
             lines.append("# " + _line(key, example, remark))
     if form.kind == "table":
         lines += ["\n[columns]", f"# What each was taken for. Choose from {', '.join(KINDS)}."]
-        lines += ["# " + _line(str(one.name), one.kind, one.about) for one in form.columns]
+        lines += [_line(name, kind) for name, kind in reading.columns.items()]
+        lines += [
+            "# " + _line(str(one.name), one.kind, one.about)
+            for one in form.columns
+            if str(one.name) not in reading.columns
+        ]
     lines += [
         "\n[search]",
         "# Lowest and highest values. If you list any, only those are searched.",

@@ -98,7 +98,9 @@ def test_init_writes_a_file_whose_every_line_works(command, table_run, tmp_path,
     assert command("init", "customers.csv").out == "customers.toml\n"
     assert "exists" in command("init", "customers.csv").err
     text = (tmp_path / "customers.toml").read_text("utf-8")
-    text = re.sub(r"^# (?=(?!validation|test|label|part)\w+ = )", "", text, flags=re.MULTILINE)
+    text = re.sub(
+        r"^# (?=(?!validation|test|label|part|group)\w+ = )", "", text, flags=re.MULTILINE
+    )
     text = text.replace('age = "integer"', 'age = "ignore"').replace("[0.1, 1.0]", "[2, 3]")
     (tmp_path / "customers.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     monkeypatch.chdir("/")
@@ -134,7 +136,7 @@ def test_colour_folder_gives_colour_images_of_a_class(command, draw_pictures, tm
         made = np.stack([Image.open(path) for path in (tmp_path / name).iterdir()])
         assert made.shape == (12, 8, 10, 3)
         assert made.mean((0, 1, 2)) == pytest.approx(level, abs=15)
-    assert "is in use" in command("sample", run, "-o", folder).err
+    assert "is in use" in command("sample", run, "-o", tmp_path / "day").err
     command("sample", run, "-n", 4, "-o", tmp_path / "sheet.png")
     assert Image.open(tmp_path / "sheet.png").mode == "RGB"
 

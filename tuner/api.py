@@ -17,6 +17,7 @@ from studies.durations import parse_duration
 from studies.errors import InputError, suggestion
 from studies.messages import logging_to_stderr
 from studies.reading import Reading
+from studies.settings import data_name
 from studies.sources import Given
 from tuner.best_model import load_synthesiser
 from tuner.folder import RunFolder, study_name
@@ -101,6 +102,10 @@ def tune(
     if isinstance(size := reading.get("image_size"), int | tuple):
         reading["image_size"] = "x".join(map(str, size)) if isinstance(size, tuple) else str(size)
     reading["columns"] = {str(name): kind for name, kind in reading.get("columns", {}).items()}
+    if reading.get("group") is not None:
+        if not isinstance(reading["group"], str | int):
+            raise InputError("group is the name of the column that says whose a row is")
+        reading["group"] = str(reading["group"])
     memory = {}
     for name, value in {"validation": validation, "test": test, "label": label}.items():
         if isinstance(value, str | int | os.PathLike):
@@ -114,7 +119,7 @@ def tune(
         if hasattr(data, "columns"):
             raise InputError("the label of a data frame is the name of one of its columns")
         reading["label"] = "label"
-    stem = (Path(data).stem if named else type(data).__name__).lower()
+    stem = (data_name(Path(data)) if named else type(data).__name__).lower()
     unused = (
         path for number in count(1) if not (path := Path("runs", f"{stem}-{number}")).exists()
     )

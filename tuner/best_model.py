@@ -82,7 +82,7 @@ def load_model(folder: RunFolder, parts: Parts = OURS) -> Model:
 
 def load_synthesiser(folder: RunFolder, parts: Parts = OURS) -> Synthesiser:
     model = load_model(folder, parts)
-    return Synthesiser(model, read_form(folder) or Form(shape=model.shape))
+    return Synthesiser(model, read_form(folder) or Form(shape=model.shape), folder)
 
 
 def read_form(folder: RunFolder) -> Form | None:

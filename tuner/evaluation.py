@@ -22,7 +22,9 @@ from tuner.request import Request, locate, with_study_file
 
 def scorer_of(dataset: Dataset) -> Scorer:
     train, validation = map(torch.from_numpy, (dataset.train, dataset.validation))
-    return Scorer.of(dataset.coding, train, dataset.points.flatten(1), validation)
+    return Scorer.of(
+        dataset.coding, train, dataset.points.flatten(1), validation, dataset.disclosure
+    )
 
 
 def score_on_test(samples: Tensor, dataset: Dataset) -> Score:
@@ -61,7 +63,7 @@ def evaluate_samples(path: Path, data: str | None) -> Score:
 
 def _named(data: str | None, stored: Settings | None) -> Dataset:
     source = f"./{data}" if data in PRESETS and Path(data).is_dir() else data
-    request = with_study_file(Request(source=source, out=Path()))
+    request = with_study_file(Request(command="", source=source, out=Path()))
     return locate(request, stored).load()
 
 
@@ -70,10 +72,14 @@ def _read_rows(path: Path, dataset: Dataset) -> np.ndarray:
     from studies.tables.sheet import Sheet
     from studies.tables.table import read_like
 
-    if not isinstance(sheet := read(path, Reading(), str(path)), Sheet):
+    try:
+        sheet = read(path, Reading(), str(path))
+    except InputError:  # Our own samples are in the data's code page.
+        sheet = read(path, Reading(encoding=dataset.form.dialect.encoding), str(path))
+    if not isinstance(sheet, Sheet):
         raise InputError(f"the data is a table, but {path} is not; give samples of that data")
     _require_enough(path, len(sheet.frame))
-    return read_like(sheet, dataset.form.columns)[:SAMPLES]
+    return read_like(sheet, dataset.form)[:SAMPLES]
 
 
 def _read_array(path: Path, dataset: Dataset) -> np.ndarray:

@@ -16,6 +16,7 @@ import safetensors
 import sqlalchemy
 
 from studies.errors import InputError, RunError
+from studies.forms import Form
 from studies.settings import Settings
 
 STUDY_NAME = "mmd-tune"
@@ -42,6 +43,7 @@ class RunFolder:
         self.report = path / "report.html"
         self.examples = path / "examples.npz"
         self.inspection = path / "inspection.json"
+        self.inputs = path / "inputs.json"
         self.checkpoints = path / "checkpoints"
         self.artifacts = path / "artifacts"
         self._lock = path / ".lock"
@@ -81,7 +83,12 @@ class RunFolder:
         if not self.settings.is_file():
             problem = "has no study.toml" if self.path.is_dir() else "is not a folder"
             raise InputError(f"{self.path} {problem}; give the folder that tune or train wrote")
-        return Settings.read(self.settings)
+        return Settings.read(self.settings, self._column_kinds)
+
+    def _column_kinds(self) -> dict[str, str]:
+        notes = self.model_notes() if self.has_model() else {}
+        form = Form.from_json(notes["form"]) if "form" in notes else Form()
+        return {str(one.name): one.kind for one in form.columns if form.kind == "table"}
 
     def settings_to_continue(self) -> Settings | None:
         """The run that is here, or None if there is room for one. Anything else is refused."""
@@ -95,15 +102,6 @@ class RunFolder:
             if entry != self._lock and not entry.match(f".{self.settings.name}*{PARTIAL}"):
                 raise InputError(f"{self.path} holds {entry.name} and is not a run; {way_out}")
         return None
-
-    def refuse_to_replace_data(self, output: Path) -> None:
-        if self.settings.is_file() and output.is_file():
-            settings = self.read_settings()
-            for path in map(
-                Path, (settings.data, settings.reading.validation, settings.reading.test)
-            ):
-                if path.exists() and path.samefile(output):
-                    raise InputError(f"{output} is this run's real data; give -o another name")
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -34,7 +34,8 @@ class Verdict:
         if result.closeness is not None:
             return (
                 f"{in_nats(result.log_likelihood)} nats (classifier AUC "
-                f"{result.classifier_auc:.2f}, closeness {result.closeness:.2f})"
+                f"{result.classifier_auc:.2f}, closeness {result.closeness:.2f}, exposure "
+                f"{result.exposure:.2f})"
             ) + ", but near its training rows" * bool(self.copies or self.nearness)
         return (
             f"{in_nats(result.log_likelihood)} nats, fidelity {result.fidelity:.3f} (recall "
@@ -66,7 +67,7 @@ class Origin:
 class Judge:
     def __init__(self, data: TrainingSet, validation: Tensor) -> None:
         self._data, self._validation = data, validation
-        self.scorer = Scorer.of(data.coding, data.values, data.points, validation)
+        self.scorer = Scorer.of(data.coding, data.values, data.points, validation, data.disclosure)
 
     def estimate(self, model: Model, objective: str) -> Values:
         """The cheap measures of early rungs."""

@@ -22,6 +22,7 @@ from tuner.choice import Choice
 from tuner.coordinator import Coordinator, Progress
 from tuner.folder import RunFolder, replacing, write
 from tuner.globals import borrowing_globals
+from tuner.inputs import record_inputs
 from tuner.inspection.inspector import inspect
 from tuner.inspection.result import Inspection
 from tuner.mirror import Mirror
@@ -89,6 +90,9 @@ def launch(
             over = replace(record, settings=settings).is_over and choice == Choice.stored(record)
             if over and intact:
                 folder.sweep()
+                if settings.reading.real_images != stored.reading.real_images:
+                    with folder.locked():
+                        _furnish(folder, settings, dataset)
                 if Inspection.of(folder, folder.model_hash(), "test") is None:
                     inspect(folder, dataset, request.parts).write(folder)
                 log.info("%s is finished already.", folder.path)
@@ -199,6 +203,7 @@ def _crew(
         validation=dataset.validation,
         points=None if np.may_share_memory(points, dataset.train) else points,
         labels=dataset.labels,
+        disclosure=dataset.disclosure,
     )
     brief = Brief(
         coding=dataset.coding,
@@ -223,7 +228,15 @@ def _patience(team: Team, costs: Costs, budget: Budget) -> float:
 
 def _furnish(folder: RunFolder, settings: Settings, dataset: Dataset) -> None:
     write(folder.settings, settings.to_toml())
-    if dataset.form.kind == "images":  # No row of a table is ever stored.
+    record_inputs(folder, settings)
+    if (earlier := Inspection.read(folder)) and earlier.pictures:
+        if not dataset.shows_images:
+            earlier.without_real_images().write(folder)
+        elif "real" not in earlier.pictures:
+            folder.inspection.unlink()
+    if not dataset.shows_images:
+        folder.examples.unlink(missing_ok=True)
+    elif dataset.form.kind == "images":  # No row of a table is ever stored.
         with replacing(folder.examples) as file:
             examples = thin(torch.from_numpy(dataset.train), EXAMPLES)
             np.savez_compressed(file, images=examples.numpy())

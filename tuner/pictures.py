@@ -2,6 +2,8 @@
 
 import io
 import math
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +24,23 @@ def as_bytes(images: NDArray[np.float32]) -> NDArray[np.uint8]:
     return pixels[..., 0] if pixels.shape[3:] == (1,) else pixels
 
 
-def png(pixels: NDArray[np.uint8]) -> bytes:
+def as_files(images: NDArray[np.float32], levels: Sequence[float]) -> Iterator[tuple[str, bytes]]:
+    """Each image's suffix and content. Grey ones with `levels` get their files' range and depth."""
+    if not levels or images.ndim > 3:
+        return ((".png", png(pixels)) for pixels in as_bytes(images))
+    values = levels[0] + images * (levels[1] - levels[0])
+    if isinstance(levels[1], int) and 0 <= levels[0] < levels[1] < 2**16:
+        return ((".png", png(pixels)) for pixels in np.rint(values).astype(np.uint16))
+    return ((".tif", _saved(pixels, "TIFF")) for pixels in values)
+
+
+def png(pixels: NDArray[Any]) -> bytes:
+    return _saved(pixels, "PNG")
+
+
+def _saved(pixels: NDArray[Any], kind: str) -> bytes:
     content = io.BytesIO()
-    Image.fromarray(pixels).save(content, "PNG")
+    Image.fromarray(pixels).save(content, kind)
     return content.getvalue()
 
 

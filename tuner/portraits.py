@@ -5,6 +5,7 @@ from torch import Tensor
 
 from mmd import Model
 from mmd.codings import Coding
+from mmd.disclosure import Disclosure
 from mmd.plane import CELLS, Plane
 from studies.forms import Form
 from tuner.judge import SEED
@@ -18,15 +19,15 @@ BLUE, ORANGE = (59, 130, 214), (232, 115, 12, 255)
 class Portraitist:
     """Images go on a sheet, from the same noise each time. Rows are dots over real ones."""
 
-    def __init__(self, form: Form, coding: Coding, train: Tensor) -> None:
-        self._plane = None if form.kind == "images" else Plane(coding, train)
+    def __init__(self, form: Form, coding: Coding, train: Tensor, disclosure: Disclosure) -> None:
+        self._plane = None if form.kind == "images" else Plane(coding, train, disclosure)
         self._count = DOTS if self._plane else side_for(form.shape, SHEET_PIXELS) ** 2
 
     def portrait(self, model: Model) -> bytes:
         samples = model.sample(self._count, SEED).cpu()
         if self._plane is None:
             return sheet_png(samples.numpy())
-        density = np.sqrt(self._plane.counts.numpy() / max(1, int(self._plane.counts.max())))
+        density = np.sqrt(self._plane.counts.numpy() / (float(self._plane.counts.max()) or 1))
         pixels = np.empty((CELLS * DOTS_A_CELL, CELLS * DOTS_A_CELL, 4), np.uint8)
         pixels[..., :3] = BLUE
         pixels[..., 3] = (220 * density).repeat(DOTS_A_CELL, 0).repeat(DOTS_A_CELL, 1)

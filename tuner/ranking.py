@@ -54,7 +54,8 @@ class Ranking:
 def copying(metrics: Mapping[str, Any]) -> float:
     """How much a model copies: 0 if it keeps its distance, and above 1 if it counts as copying."""
     measures = (metrics.get(name, 0.0) for name in ("copy_rate", "closeness"))
-    return 1 + sum(measures) if metrics.get(COPIES) else float(metrics.get(NEARNESS, 0))
+    exposed = max(0, metrics.get("exposure", 0.5) - 0.5)
+    return 1 + sum(measures) + exposed if metrics.get(COPIES) else float(metrics.get(NEARNESS, 0))
 
 
 def finishers(trials: Iterable[FrozenTrial], rung: int) -> list[tuple[Values, Values]]:

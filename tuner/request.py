@@ -17,13 +17,17 @@ from studies.errors import InputError, require_choice, suggestion, user_input
 from studies.objectives import OBJECTIVES
 from studies.presets import PRESETS
 from studies.reading import Reading
-from studies.settings import Settings
-from studies.study_file import read_study_file
+from studies.settings import POOLING_FORMAT, Settings
+from studies.study_file import FORMAT, read_study_file
+from tuner.folder import RunFolder
 
 if TYPE_CHECKING:
     from studies.sources import Given
 
 HELD_OUT = ("validation", "test")
+OF_ANY_DATA: dict[str, Any] = {
+    name: getattr(Reading(), name) for name in ("label", "group", "min_people", "real_images")
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +35,7 @@ class Request:
     """What is None or empty is left to a study file, then to the run that goes on, then to us."""
 
     command: str = "tune"
+    """Or `train`, or empty where only the data is wanted."""
     source: str | None = None
     """A preset, a study file or the path of data."""
     data: Path | None = None
@@ -48,6 +53,8 @@ class Request:
     assignments: Sequence[str] = ()
     search: Mapping[str, Any] = field(default_factory=dict)
     fingerprint: str = ""
+    fingerprinted: Reading | None = None
+    """How the data was read for that fingerprint, if not as the study file says."""
     device: str = "auto"
     precision: str = "auto"
     workers: int | None = None
@@ -81,9 +88,10 @@ class Whereabouts:
 
     def load(self, given: "Given | None" = None) -> Dataset:
         if self.source in PRESETS and (load_preset := PRESETS[self.source].load):
-            if replace(self.reading, label="") != Reading():
+            if replace(self.reading, **OF_ANY_DATA) != Reading():
                 raise InputError(f"{self.source} has its own split and size; give only --label")
-            return load_preset(Path(self.data) if self.data else None, self.reading.label)
+            dataset = load_preset(Path(self.data) if self.data else None, self.reading.label)
+            return replace(dataset, shows_images=self.reading.real_images is not False)
         if self.source in PRESETS and not self.data:
             raise InputError(f"{self.source} has no data of its own; give --data a folder or array")
         if given is None and not self.data:
@@ -99,7 +107,7 @@ def with_study_file(request: Request) -> Request:
         return request
     path = Path(request.source).expanduser()
     file = read_study_file(path)
-    if (command := file.get("command", request.command)) != request.command:
+    if request.command and (command := file.get("command", request.command)) != request.command:
         raise InputError(f"{path} is for `mmd-tune {command}`; use that, or delete its command")
     if missing := [part for part in file.get("own", []) if part not in request.own]:
         raise InputError(f"{path} needs the user's own {missing[0]}; give it to tuner.tune again")
@@ -120,15 +128,19 @@ def with_study_file(request: Request) -> Request:
         getattr(request, key) in (None, file.get(key, getattr(request, key)))
         for key in ("recipe", "objective")
     )
+    reading["columns"] |= request.reading.get("columns", {})
+    earlier = "fingerprint" in file and file.get("format", FORMAT) < POOLING_FORMAT
+    run = RunFolder(path.parent)
     return replace(
         request,
+        fingerprinted=run.read_settings().reading if earlier and path == run.settings else None,
         source=source if source in PRESETS else None,
         data=request.data or (_beside(path, data) if data else None),
         recipe=request.recipe or file.get("recipe"),
         objective=request.objective or file.get("objective"),
         seed=file.get("seed") if request.seed is None else request.seed,
         wishes=Wishes(**budget | wished),
-        reading=reading | dict(request.reading),
+        reading=reading | dict(request.reading) | {"columns": reading["columns"]},
         parameters={**(file.get("parameters", {}) if alike else {}), **request.parameters},
         search=request.search or (file.get("search", {}) if alike else {}),
         fingerprint=file.get("fingerprint", ""),
@@ -140,7 +152,9 @@ def locate(request: Request, stored: Settings | None) -> Whereabouts:
         key: str(Path(value).expanduser().resolve()) if key in HELD_OUT and value else value
         for key, value in request.reading.items()
     }
-    reading = replace(stored.reading if stored else Reading(), **options)
+    reading = stored.reading if stored else Reading()
+    columns = reading.columns | options.pop("columns", {})
+    reading = replace(reading, **options, columns=columns)
     source, data = request.source, request.data
     if request.given is not None:
         return Whereabouts(source=type(request.given.data).__name__, data="", reading=reading)
@@ -173,7 +187,7 @@ def resolve(
     dataset: Dataset,
 ) -> tuple[Recipe, Settings]:
     """The first recipe, and the settings with the budget as it was asked for."""
-    if request.fingerprint not in ("", dataset.fingerprint):
+    if request.fingerprint not in ("", dataset.fingerprint) and not _was_same(request, where):
         raise InputError(
             f"the study file is for data with fingerprint {request.fingerprint}, but that of "
             f"{where.source} is {dataset.fingerprint}; give --data the same data, or delete the "
@@ -217,6 +231,11 @@ def resolve(
         objective=objective,
         seed=(stored.seed if stored else 0) if request.seed is None else request.seed,
         own=request.own,
+        given=[
+            name.removesuffix("s")
+            for name in (*HELD_OUT, "labels")
+            if getattr(request.given, name, None) is not None
+        ],
         budget=request.wishes.over(stored.budget if stored else where.budget),
         parameters=spaces.parameters_of(recipe),
         search=dict(bounds) if request.command == "tune" else {},
@@ -231,6 +250,17 @@ def space_of(settings: Settings, recipe: Recipe, dataset: Dataset) -> spaces.Spa
     size = dataset.size if settings.search else ()
     usual = spaces.search_space(settings.recipe, settings.objective, *size)
     return spaces.with_bounds(usual, recipe, settings.search)
+
+
+def _was_same(request: Request, where: Whereabouts) -> bool:
+    """Whether it is the data of a run of format 2, which was split before rows were grouped."""
+    if (reading := request.fingerprinted) is None:
+        return False
+    held_out = {key: getattr(where.reading, key) for key in HELD_OUT}
+    return (
+        replace(where, reading=replace(reading, **held_out)).load().fingerprint
+        == request.fingerprint
+    )
 
 
 def _beside(study_file: Path, path: str) -> Path:

@@ -39,11 +39,16 @@ def reproduce(
     """Write `out`/NAME.html, and its figures as NAME.json."""
     from mmd.devices import choose_device, limit_threads
     from reports.experiments.lab import Lab
-    from reports.html import render
+    from reports.html import refuse_to_replace, render
     from tuner.folder import write
 
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file; give --out a folder")
+    refuse_to_replace(path := out / f"{name}.html")
+    if (beside := path.with_suffix(".json")).exists() and not path.exists():
+        raise InputError(
+            f"{beside} is not beside a page of mmd-tune's; move it, or choose another --out"
+        )
     with user_input("--device"):
         chosen = choose_device("cpu" if name in ON_CPU else device)
     threads, budget = limit_threads(), seconds or EXPERIMENTS[name]
@@ -63,7 +68,7 @@ def reproduce(
     )
     out.mkdir(parents=True, exist_ok=True)
     figures = {"budget": budget, "seconds": round(took, 1), **page.figures}
-    write(out / f"{name}.json", json.dumps(figures, indent=2) + "\n")
-    write(path := out / f"{name}.html", content)
+    write(beside, json.dumps(figures, indent=2) + "\n")
+    write(path, content)
     log.info("%s", page.finding)
     return path

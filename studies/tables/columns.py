@@ -15,66 +15,92 @@ from pandas.api import types
 from studies.errors import InputError
 from studies.forms import Cell, Column
 from studies.reading import Reading
-from studies.tables import identity
-from studies.tables.dates import DAY, parse_dates, parse_times
+from studies.tables import dtypes, fresh, identity
+from studies.tables.dates import COMPACT, DAY, compact_pattern, parse_dates, parse_times
+from studies.tables.describing import overruling
+from studies.tables.identity import Finding
 from studies.tables.numbers import EXACT, parse_numbers, rounding
 from studies.tables.sheet import Sheet, cell_error
 from studies.tables.spellings import FEW_VALUES, Cells, Parsed
-from studies.tables.tidying import NO_VALUE, TEXT, all_match, plainly_typed, repeated_rows, tidied
+from studies.tables.tidying import (
+    BLANKS,
+    NO_VALUE,
+    TEXT,
+    plainly_typed,
+    tidied,
+    with_plain_digits,
+)
 
-MAX_CATEGORIES = 10_000
-COMPACT_DATE = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])$"
-FRESH_PREFIX = "synthetic-"
+WORDY = ("category", "boolean", "identifier", "text")
+ONE_TO_ONE = 1.1  # Pairs of values, for each value. Two people may share a name or a birthday.
 
 
 def read_columns(
-    sheet: Sheet, reading: Reading, kinds: Mapping[Any, str]
-) -> tuple[list[Column], Cells]:
-    """`kinds` says what some columns are. The others are recognised."""
+    sheet: Sheet,
+    reading: Reading,
+    kinds: Mapping[Any, str],
+    firsts: np.ndarray,
+    usual: Mapping[Any, str] | None = None,
+) -> tuple[list[Column], Cells, dict[Any, Finding]]:
+    """`kinds` says what some columns are. The others are recognised, from the `firsts` rows.
+
+    `usual` has the convention by which a column is read, if its cells allow several. The last
+    result says why columns were taken for identifiers or free text.
+    """
     frame = sheet.frame
-    sources = {
-        name: _Source(frame[name], sheet.typed, kinds.get(name, ""), reading) for name in frame
-    }
+    sources = [
+        _Source(name, sheet, kinds.get(name, ""), reading, firsts)
+        for name in frame.columns.tolist()
+    ]
     conventions: dict[str, set[str]] = {"": set()}
     for option in ("decimal", "date_order"):
-        parsed = [
-            one.parsed for one in sources.values() if one.parsed and one.parsed.option == option
-        ]
+        parsed = [one.parsed for one in sources if one.parsed and one.parsed.option == option]
         conventions[option] = {one.evidence for one in parsed if one.evidence}
-    # A repeated row must not make a name look like a category.
-    firsts = ~repeated_rows(frame)
-    if len(sources) == 1 or firsts.sum() <= FEW_VALUES:  # Then rows repeat by nature.
-        firsts[:] = True
-    columns, cells = [], np.empty(frame.shape)
-    for index, source in enumerate(sources.values()):
-        column, cells[:, index] = source.read(conventions, sheet.separator, firsts)
-        columns.append(column)
-    return columns, np.where(np.isnan(cells), np.nan, cells + 0.0)  # One NaN, and one zero.
+    read = [one.read(conventions, (usual or {}).get(one.name, "")) for one in sources]
+    for index in _matched_keys(sources, read, firsts):
+        read[index] = sources[index].as_private(Finding("its matching another column one to one"))
+    columns = [one.with_given_type(column) for one, (column, _) in zip(sources, read, strict=True)]
+    cells = np.stack([cells for _, cells in read], 1)
+    findings = {one.name: one.finding for one in sources if one.finding}
+    return columns, np.where(np.isnan(cells), np.nan, cells + 0.0), findings  # One NaN, one zero.
 
 
 class _Source:
     """One column on its way from a sheet to cells."""
 
-    def __init__(self, series: pd.Series, typed: bool, kind: str, reading: Reading) -> None:
-        self.name, self.kind, self.typed = series.name, kind, typed
-        self.series, self.dtype = plainly_typed(series) if typed else (series, "text")
+    def __init__(
+        self, name: Any, sheet: Sheet, kind: str, reading: Reading, firsts: np.ndarray
+    ) -> None:
+        self.name, self.kind, self.typed = name, kind, sheet.typed
+        self._sheet, self._firsts = sheet, firsts
+        series = sheet.frame[name].rename(name)
+        self.series, self.dtype = plainly_typed(series) if self.typed else (series, "text")
         self.text: pd.Series | None = None
         self.parsed: Parsed | None = None
-        textual = not typed or self.series.dtype == TEXT
-        if textual or (kind == "date" and self.series.dtype.kind in "iu"):
+        self.finding: Finding | None = None
+        if not self.typed or self.series.dtype == TEXT:
             self.text = self.series.astype(TEXT).fillna("")
-            self.filled = ~self.text.str.strip().str.lower().isin(NO_VALUE).to_numpy(bool)
-            if self.filled.any():
-                self.parsed = self._parse(self.text[self.filled].str.strip(), reading)
+        elif kind in ("", "date") and self._may_be_dates():
+            self.text = self.series.astype("Int64").astype(TEXT).fillna("")
+        if self.text is None:
+            return
+        self.filled = ~self.text.str.strip().str.lower().isin(NO_VALUE).to_numpy(bool)
+        if not self.filled.any() or kind in WORDY:
+            return
+        cells = with_plain_digits(self.text[self.filled].str.strip())
+        if kind or not identity.by_content(cells):
+            try:
+                self.parsed = self._parse(cells, reading)
+            except InputError:
+                if kind or not identity.names_no_measure(name):
+                    raise
 
-    def read(
-        self, conventions: Mapping[str, set[str]], separator: str, firsts: np.ndarray
-    ) -> tuple[Column, Cells]:
+    def read(self, conventions: Mapping[str, set[str]], usual: str) -> tuple[Column, Cells]:
         series, kind = self.series, self.kind
         if self.parsed is not None and not self._lists_answers(conventions["decimal"]):
-            column, values = self._from_text(self.parsed, conventions, separator)
-        elif kind in ("category", "boolean", "identifier", "text") or not _has_values(series):
-            return self._from_words(firsts)
+            column, values = self._from_text(self.parsed, conventions, usual)
+        elif kind in WORDY or not _has_values(series):
+            return self._from_words()
         else:
             column, values = self._from_types()
         if np.isinf(values).any():
@@ -82,12 +108,49 @@ class _Source:
             raise cell_error(series, position, "is not finite; mend or empty that cell")
         present = ~np.isnan(values)
         whole = column.kind == "number" and _are_whole(values, below=EXACT)
-        if (whole or column.kind == "integer") and not kind and present.any():
-            if identity.numbers_identify(self.name, values[present & firsts]):
-                return self._private("identifier", present, np.abs(values[present]).max())
-            if identity.is_code(self.name) and len(np.unique(values)) <= MAX_CATEGORIES:
+        if not (whole or column.kind == "integer") or not present.any():
+            return column, values
+        if not kind and not (column.spelling.before or column.spelling.after):
+            judged = present & self._firsts
+            lines = series.index.get_level_values(1).to_numpy()[judged]
+            if found := identity.of_numbers(self.name, values[judged], lines):
+                return self._private(found, present, np.abs(values[present]).max(), column.kind)
+            if identity.is_code(self.name) and np.abs(values[present]).max() < EXACT:
                 return self._categories(pd.Series(values).astype("Int64"), column.dtype)
+        if series.dtype.kind in "iu" and np.abs(values[present]).max() > 2**53:
+            return self._too_large(column, values)
         return column, values
+
+    def as_private(self, finding: Finding) -> tuple[Column, Cells]:
+        series = self.series if self.typed else tidied(self.series, finding.kind)[0]
+        present = series.notna().to_numpy()
+        numeric = finding.kind == "identifier" and series.dtype.kind in "iuf" and present.any()
+        return self._private(finding, present, series.abs().max() if numeric else None, "category")
+
+    def with_given_type(self, column: Column) -> Column:
+        sheet = self._sheet
+        if (arrow := sheet.arrow.get(self.name)) is not None:
+            column = replace(column, arrow=dtypes.pack(arrow))
+        if sheet.in_memory:
+            column = replace(column, holder=dtypes.holder_of(sheet.frame[self.name]))
+        if self.typed:
+            return column
+        gaps = self.series[~self.filled]
+        if column.categories:
+            gaps = gaps[gaps.isin(BLANKS) & ~gaps.isin([*map(str, column.categories)])]
+        spelling = replace(column.spelling, gap=gaps.mode().iloc[0] if len(gaps) else "")
+        if column.kind == "boolean" and self.filled.any():
+            spelling = replace(spelling, truth=_in_case_of(self.series[self.filled].iloc[0]))
+        return replace(column, spelling=spelling)
+
+    def _may_be_dates(self) -> bool:
+        """Numbers such as 20210314."""
+        if self.series.dtype.kind not in "iuf" or (values := self.series.dropna()).empty:
+            return False
+        if not (0 < values.min() <= values.max() < EXACT) or (values % 1).any():
+            return False
+        fits = len(str(int(values.iloc[0]))) in COMPACT and str(values.iloc[0])[:2] in ("19", "20")
+        return bool(self.kind or (fits and compact_pattern(values.astype("int64").astype(TEXT))))
 
     def _lists_answers(self, marks: set[str]) -> bool:
         """Whether its commas are those of 1,2 and 2,3, in a file whose numbers have points."""
@@ -101,41 +164,38 @@ class _Source:
             return parse_numbers(text, reading.decimal, forced=True)
         if kind in ("time", "duration"):
             return parse_times(text, forced=True)
-        compact = not kind and not self.typed and all_match(text, COMPACT_DATE)
-        if kind == "date" or compact:
-            return parse_dates(text, order, forced=kind == "date")
-        if kind:
-            return None
         # Where there are types, a few numbers that are stored as text are meant as categories.
-        coded = self.typed and text.nunique() <= FEW_VALUES
+        coded = self.series.dtype == TEXT and self.typed and text.nunique() <= FEW_VALUES
+        named = identity.names_no_measure(self.name)
+        if kind == "date" or (not coded and not named and compact_pattern(text)):
+            return parse_dates(text, order, forced=kind == "date")
+        coded |= identity.is_code(self.name) and text.str.contains(r"\.\d*[1-9]").any()
         return (
             (None if coded else parse_numbers(text, reading.decimal, forced=False))
-            or parse_dates(text, order, forced=False)
+            or (None if compact_pattern(text) else parse_dates(text, order, forced=False))
             or parse_times(text, forced=False)
         )
 
     def _from_text(
-        self, parsed: Parsed, conventions: Mapping[str, set[str]], separator: str
+        self, parsed: Parsed, conventions: Mapping[str, set[str]], usual: str
     ) -> tuple[Column, Cells]:
         assert self.text is not None
         text, proven = self.text[self.filled], conventions[parsed.option]
-        if parsed.option == "decimal" and len(parsed.readings) > 1 and separator != ";":
-            # Except among semicolons, 1.234 is what it seems unless other columns cast doubt.
-            if not proven and not text.str.contains(",", regex=False).any():
-                proven = {"."}
-            elif separator == "," and "," in proven and not text.str.contains(",").any():
-                proven = set()
+        if usual in parsed.readings:
+            proven = {usual}
+        elif parsed.option == "decimal" and len(parsed.readings) > 1:
+            proven = _decimal_marks(parsed.likely, proven, text, self._sheet.dialect.separator)
+        convention = parsed.choose(text, proven)
         values = np.full(len(self.text), np.nan)
-        values[self.filled] = parsed.choose(text, proven)
+        values[self.filled] = parsed.readings[convention]
         dtype = parsed.dtype
         if parsed.kind == "number":
             whole, gaps = _are_whole(values), not self.filled.all()
             integer = whole and (dtype == "int64" or gaps or self.kind == "integer")
             dtype = ("Int64" if gaps else "int64") if integer else "float64"
         column = self._measured(parsed.kind, dtype, values)
-        stays_text = self.typed and self.series.dtype == TEXT
-        column = replace(column, dtype=self.dtype if stays_text else dtype, about=parsed.remark)
-        return column, values
+        spelling, dtype = parsed.spelling(convention), self.dtype if self.typed else dtype
+        return replace(column, dtype=dtype, spelling=spelling, about=parsed.remark), values
 
     def _from_types(self) -> tuple[Column, Cells]:
         series = self.series
@@ -167,31 +227,38 @@ class _Source:
             name=self.name, kind=kind, dtype=dtype, scale=scale, step=step, calendar=calendar
         )
 
-    def _from_words(self, firsts: np.ndarray) -> tuple[Column, Cells]:
+    def _too_large(self, column: Column, values: Cells) -> tuple[Column, Cells]:
+        """Whole numbers past 2^53, of which a float64 drops the last digits."""
+        distinct = self.series.nunique()
+        if not self.kind and distinct <= max(FEW_VALUES, self.series.count() / FEW_VALUES):
+            return self._categories(self.series, self.dtype)
+        if pd.Series(values).nunique() < 0.99 * distinct:
+            raise InputError(
+                f"column {self.name!r} has whole numbers past 2^53 that differ only in their last "
+                'digits; subtract a constant, or take it for a "category" or an "identifier"'
+            )
+        return column, values
+
+    def _from_words(self) -> tuple[Column, Cells]:
         series, kind, dtype = self.series, self.kind, self.dtype
-        measured = kind not in ("", "category", "boolean", "identifier", "text")
-        if measured and (series.notna() if self.text is None else self.filled).any():
+        if (
+            kind not in ("", *WORDY)
+            and (series.notna() if self.text is None else self.filled).any()
+        ):
             raise InputError(f"column {self.name!r} holds {series.dtype}, which is no {kind}")
+        if kind in ("identifier", "text"):
+            return self.as_private(Finding("", kind))
         if not self.typed:
             series, dtype = tidied(series, kind)
-        present = series.notna().to_numpy()
         if not kind and not types.is_bool_dtype(series):
-            kind = identity.private_kind(self.name, series[present & firsts].astype(TEXT)) or ""
-        if kind in ("identifier", "text"):
-            numeric = kind == "identifier" and series.dtype.kind in "iuf" and present.any()
-            self.dtype = dtype
-            return self._private(kind, present, series.abs().max() if numeric else None)
+            judged = series[series.notna().to_numpy() & self._firsts].astype(TEXT)
+            if found := identity.of_words(self.name, judged):
+                return self.as_private(found)
         return self._categories(series, dtype)
 
     def _categories(self, series: pd.Series, dtype: str) -> tuple[Column, Cells]:
         categorical = pd.Categorical(series)
         codes, found = categorical.codes.astype(np.float64), categorical.categories
-        if len(found) > MAX_CATEGORIES:
-            raise InputError(
-                f"a column may have {MAX_CATEGORIES:,} categories, but {self.name!r} in "
-                f"{self.series.index[0][0].rpartition(',')[0]} has {len(found):,}; in a study "
-                'file, take it for an "identifier", or "ignore" it'
-            )
         names = [_as_json(value) for value in found.tolist()] + [None] * bool((codes < 0).any())
         column = Column(
             name=self.name,
@@ -202,21 +269,55 @@ class _Source:
         )
         return column, np.where(codes < 0, len(found), codes)
 
-    def _private(self, kind: str, present: np.ndarray, largest: Any) -> tuple[Column, Cells]:
-        """New identifiers are numbers longer than any real one, or text with a prefix of ours."""
-        fresh: int | str = FRESH_PREFIX
-        dtype = self.dtype if self.dtype in ("object", "str", "string") else "text"
+    def _private(
+        self, finding: Finding, present: np.ndarray, largest: Any, otherwise: str
+    ) -> tuple[Column, Cells]:
+        self.finding = finding
+        about = finding.why and overruling(self.name, finding.why, otherwise)
+        column = Column(name=self.name, kind=finding.kind, dtype=self.dtype, about=about)
         if largest is not None and largest < 10**17:
-            fresh = 10 ** len(str(2 * int(largest)))  # Rows that were not read may go higher.
-            floating = self.typed and self.series.dtype.kind == "f"
-            dtype = "float64" if floating else "int64" if present.all() else "Int64"
-            if self.dtype.lower().endswith(("int64", "int32" if fresh <= 10**9 else "int64")):
-                dtype = self.dtype  # It has room for them.
-        elif self.text is not None:
-            while self.text.str.startswith(fresh).any():
-                fresh = f"new-{fresh}"
-        column = Column(name=self.name, kind=kind, dtype=dtype, fresh=fresh)
+            column = fresh.numbered(column, int(largest), gaps=not present.all())
+        else:
+            column = fresh.prefixed(column, self.text)
         return column, np.where(present, 0.0, np.nan)
+
+
+def _matched_keys(
+    sources: list[_Source], read: list[tuple[Column, Cells]], firsts: np.ndarray
+) -> list[int]:
+    """Many-valued categories that go one to one with another column, as names with birthdays."""
+    suspects = [
+        index
+        for index, (column, cells) in enumerate(read)
+        if column.categories
+        and not sources[index].kind
+        and identity.may_be_key(column.name, np.unique(cells[firsts], return_counts=True)[1])
+    ]
+    others = [one for one in sources if suspects and not identity.is_thing(one.name)]
+    codes = {one.name: pd.factorize(one.series[firsts], use_na_sentinel=False)[0] for one in others}
+    sizes = {name: own.max() + 1 for name, own in codes.items()}
+
+    def is_matched(name: Any) -> bool:
+        return sizes[name] < 0.7 * firsts.sum() and any(
+            max(sizes[name], sizes[other]) <= (most := ONE_TO_ONE * min(sizes[name], sizes[other]))
+            and len(pd.unique(codes[name] * sizes[other] + codes[other])) <= most
+            for other in codes.keys() - {name}
+        )
+
+    return [index for index in suspects if is_matched(sources[index].name)]
+
+
+def _decimal_marks(likely: set[str], proven: set[str], text: pd.Series, separator: str) -> set[str]:
+    """For a column such as 1.234, from what its own cells suggest and other columns prove."""
+    commas = text.str.contains(",", regex=False).any()
+    if len(likely) == 1:
+        return likely | proven
+    if separator == ";" or commas:
+        return proven
+    # Except among semicolons, 1.234 is what it seems unless something casts doubt.
+    if not proven:
+        return likely or {"."}
+    return set() if separator == "," and "," in proven else proven
 
 
 def _has_values(series: pd.Series) -> bool:
@@ -230,3 +331,7 @@ def _are_whole(values: Cells, below: float = 2**62) -> bool:
 
 def _as_json(value: object) -> Cell:
     return value if isinstance(value, str | int | float) else str(value)
+
+
+def _in_case_of(word: str) -> str:
+    return "TRUE" if word.isupper() else "true" if word.islower() else "True"

@@ -1,112 +1,120 @@
-"""CSV, Parquet and Excel files, and data frames, as sheets."""
+"""CSV and Parquet files, and data frames, as sheets."""
 
+import bz2
 import csv
-import datetime
+import gzip
 import json
+import lzma
+import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-import python_calamine
 
-from studies.errors import InputError, suggestion
+from studies.errors import InputError
 from studies.reading import Reading
-from studies.splits import FEWEST_ROWS, subsample
-from studies.tables.layout import HEAD_ROWS, Line, find_table
-from studies.tables.sheet import MOST_CELLS, Sheet, most_rows, places
+from studies.splits import subsample
+from studies.tables.dtypes import VIEWS, without_views
+from studies.tables.headers import Line
+from studies.tables.layout import HEAD_ROWS, find_table
+from studies.tables.sheet import MOST_CELLS, Sheet, check_size, most_rows, places
+from studies.tables.workbooks import read_workbook
 
 MAX_TEXT_BYTES = 10**10
-MAX_WORKBOOK_BYTES = 2 * 10**8
+MAX_CELL_LENGTH = 2**24
 SEPARATORS = "\t;|,"  # Of equally good ones the first wins, as a comma may be a decimal mark.
+PACKINGS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 def read_text(path: Path, reading: Reading) -> Sheet:
-    _check_size(path, MAX_TEXT_BYTES)
-    with path.open("rb") as raw:
-        # UTF-8, or what a byte-order mark says. Code pages look alike, so none is guessed.
-        encoding = reading.encoding or json.detect_encoding(raw.read(4))
+    check_size(path, MAX_TEXT_BYTES)
+    opener = PACKINGS.get(path.suffix.lower(), open)
+    usual_limit = csv.field_size_limit(MAX_CELL_LENGTH)
     try:
-        with path.open(encoding=encoding, newline="") as file:
-            count, separator = sum(1 for _ in file), _separator(file, path)
-            return find_table(
-                _lines(file, separator, path),
-                origin=str(path),
-                unit="line",
-                count=count,
-                header=reading.header,
-                separator=separator,
+        with opener(path, "rb") as raw:
+            # UTF-8, or what a byte-order mark says. Code pages look alike, so none is guessed.
+            encoding = reading.encoding or json.detect_encoding(raw.read(4))
+        with opener(path, "rt", encoding=encoding, newline="") as file:
+            count = size = 0
+            while lines := file.readlines(2**22):
+                count, size = count + len(lines), size + 2**22
+                check_size(path, MAX_TEXT_BYTES + 2**22, size)
+            newline = "\r\n" if "\r\n" in np.atleast_1d(file.newlines) else "\n"
+            separator = _separator(file, path)
+            rows = _lines(file, separator, path)
+            sheet = find_table(
+                rows, origin=str(path), unit="line", count=count, header=reading.header
             )
+        dialect = replace(sheet.dialect, separator=separator, encoding=encoding, newline=newline)
+        return replace(sheet, dialect=dialect)
+    except (EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{path} is truncated or damaged ({error}); pack it again") from error
     except UnicodeDecodeError as error:
         near = error.object[max(0, error.start - 12) : error.end + 12].decode(encoding, "replace")
         raise InputError(
             f"{path} is not {encoding} text, near {near!r}; save it as CSV UTF-8, or give its "
             "code page: Excel in western Europe and the Americas writes --encoding cp1252"
         ) from error
-
-
-def read_workbook(path: Path, reading: Reading) -> Sheet:
-    _check_size(path, MAX_WORKBOOK_BYTES)
-    try:
-        with pd.ExcelFile(path, engine="calamine") as book:
-            names = [str(name) for name in book.sheet_names]
-            if reading.part and reading.part not in names:
-                hint = suggestion(reading.part, names)
-                raise InputError(f"{path} has no sheet {reading.part!r}; {hint}")
-            grids = {
-                name: pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
-                for name in ([reading.part] if reading.part else names)
-            }
-    except python_calamine.CalamineError as error:
-        raise InputError(f"{path} cannot be read as a workbook ({error}); save it again") from error
-    if len(tables := [name for name, grid in grids.items() if len(grid) >= FEWEST_ROWS]) > 1:
-        raise InputError(f"{path} has several tables ({', '.join(tables)}); choose with --part")
-    name = max(grids, key=lambda name: len(grids[name]))
-    lines = enumerate(([*map(_as_text, row)] for row in grids[name].to_numpy()), 1)
-    origin = f"{path}, sheet {name}" if len(names) > 1 else str(path)
-    return find_table(
-        lines, origin=origin, unit="row", count=len(grids[name]), header=reading.header
-    )
+    finally:
+        csv.field_size_limit(usual_limit)
 
 
 def read_parquet(path: Path, reading: Reading) -> Sheet:
     notes: list[str] = []
     try:
-        with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**20) as file:
-            width = len(file.schema_arrow)
-            chosen = subsample(
-                file.metadata.num_rows, most_rows(width, str(path)), str(path), notes
-            )
+        # In nanoseconds, Spark's and Impala's dates before 1677 would wrap around.
+        with pq.ParquetFile(
+            path, pre_buffer=False, buffer_size=2**20, coerce_int96_timestamp_unit="us"
+        ) as file:
+            given, count = file.schema_arrow, file.metadata.num_rows
+            fields = [one.with_type(VIEWS.get(one.type, one.type)) for one in given]
+            schema = pa.schema(fields, given.metadata)
+            chosen = subsample(count, most_rows(len(given), str(path)), str(path), notes)
             batches, start = [], 0
-            for batch in file.iter_batches(MOST_CELLS // 8 // width):
+            for batch in file.iter_batches(MOST_CELLS // 8 // len(given)):
                 low, high = np.searchsorted(chosen, [start, start + len(batch)])
-                batches.append(batch.take(chosen[low:high] - start))
+                batches.append(batch.cast(schema).take(chosen[low:high] - start))
                 start += len(batch)
-            table = pa.Table.from_batches(batches, file.schema_arrow)
-        frame = table.to_pandas(integer_object_nulls=True)
+        frame = pa.Table.from_batches(batches, schema).to_pandas(integer_object_nulls=True)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read as Parquet ({error}); save it again") from error
     if named := [name for name in frame.index.names if name and name not in frame]:
         frame = frame.reset_index(named)
     frame.index = places(str(path), "row", chosen + 1)
-    return Sheet(origin=str(path), frame=frame, typed=True, notes=notes)
+    arrow, share = {one.name: one.type for one in given}, len(chosen) / max(1, count)
+    return Sheet(origin=str(path), frame=frame, typed=True, arrow=arrow, share=share, notes=notes)
 
 
 def from_frame(frame: pd.DataFrame, origin: str) -> Sheet:
     """Rows are named by their position, from 0. The index is no part of the data."""
     notes: list[str] = []
     chosen = subsample(len(frame), most_rows(frame.shape[1], origin), origin, notes)
+    frame, arrow, share = frame.copy(deep=False), {}, len(chosen) / max(1, len(frame))
+    for index, (name, series) in enumerate(frame.items()):
+        if isinstance(series.dtype, pd.ArrowDtype):
+            arrow[name] = (values := series.array.__arrow_array__()).type
+            frame.isetitem(index, pd.arrays.ArrowExtensionArray(without_views(values)))
     frame = frame.iloc[chosen].set_axis(places(origin, "row", chosen))
-    return Sheet(origin=origin, frame=frame, typed=True, notes=notes)
+    return Sheet(
+        origin=origin,
+        frame=frame,
+        typed=True,
+        in_memory=True,
+        arrow=arrow,
+        share=share,
+        notes=notes,
+    )
 
 
 READERS = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat"), read_text),
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", *PACKINGS), read_text),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), read_workbook),
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
 }
@@ -130,7 +138,7 @@ def _separator(file: TextIO, path: Path) -> str:
     best = max(shares.values())
     if best > 0.5:
         return next(separator for separator, share in shares.items() if share >= 0.9 * best)
-    if path.suffix.lower() in (".txt", ".dat") and agreement(" ") > 0.9:
+    if {".txt", ".dat"} & {*map(str.lower, path.suffixes[-2:])} and agreement(" ") > 0.9:
         return " "
     return max(shares, key=shares.__getitem__) if best > 0.2 else ","
 
@@ -148,24 +156,11 @@ def _lines(file: TextIO, separator: str, path: Path) -> Iterator[Line]:
             yield start, cells
             start = reader.line_num + 1
     except csv.Error as error:
+        if "field limit" in str(error):
+            raise InputError(
+                f"{path}, line {start}: a cell may have {MAX_CELL_LENGTH:,} characters, but this "
+                "has more; shorten it, or close its quote"
+            ) from error
         raise InputError(
             f"{path}, line {start}: a quote is not closed where its cell ends ({error}); mend it"
         ) from error
-
-
-def _as_text(cell: object) -> str:
-    if isinstance(cell, datetime.timedelta):
-        minutes, seconds = divmod(round(cell.total_seconds()), 60)
-        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    # A workbook keeps 17 digits, of which the last two are the noise of its arithmetic.
-    text = f"{cell:.15g}" if isinstance(cell, float) else str(cell)
-    # With a fourth decimal, a real 1.234 cannot be taken for a thousand.
-    return text + "0" * (isinstance(cell, float) and text[-4:-3] == "." and "e" not in text)
-
-
-def _check_size(path: Path, limit: int) -> None:
-    if (size := path.stat().st_size) > limit:
-        raise InputError(
-            f"a {path.suffix} file may have {limit / 1e6:,.0f} MB, but {path} has "
-            f"{size / 1e6:,.0f}; save it as Parquet, which has no limit"
-        )

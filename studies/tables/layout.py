@@ -1,49 +1,50 @@
 """Where the table lies in a grid of text: below any title, above any total, among empty rows."""
 
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from studies.errors import InputError
-from studies.splits import FEWEST_ROWS
+from studies.forms import Dialect
+from studies.tables.headers import VALUE, Line, extent, find_header
 from studies.tables.sheet import Sheet, most_rows, places
+from studies.tables.tidying import TEXT
+from studies.tables.totals import find_totals
 
 HEAD_ROWS = 200
 FOOT_ROWS = 12
 CHUNK_CELLS = 2**18
-VALUE = re.compile(r"[-+−(]?[$€£]?\s?\.?\d[\d\s.,:/'-]*([eE][-+]?\d+)?\s?[%$€£)]?")
 TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|summe|gesamt|somme|totaal|totale", re.I)
 REMARK = re.compile(
     r"#|\*|\(?\d+ (rows?|records?)\b|(source|notes?|total|exported|generated)\b", re.I
 )
-NAME_STEPS = ({1}, {5}, {10}, {-1})
-
-Line = tuple[int, list[str]]
 
 
-def find_table(
-    lines: Iterable[Line], *, origin: str, unit: str, count: int, header: int, separator: str = ""
-) -> Sheet:
+def find_table(lines: Iterable[Line], *, origin: str, unit: str, count: int, header: int) -> Sheet:
     """From about `count` numbered rows of cells. Of too many, a random part is kept."""
     rows = ((number, cells) for number, cells in lines if any(map(str.strip, cells)))
     head = list(islice(rows, HEAD_ROWS + max(0, header)))
     if not head:
         raise InputError(f"{origin} is empty; give a table with a header and rows")
-    most = most_rows(max(_extent(cells) for _, cells in head), origin)
-    start, names = _header(head, header, f"{origin}, {unit}")
-    notes = []
+    most = most_rows(max(extent(cells) for _, cells in head), origin)
+    notes: list[str] = []
+    start, names = find_header(head, header, f"{origin}, {unit}", notes)
     if not any(names):
         notes.append(f"{origin} has no header; its columns are called column_1 and so on.")
-    elif start > 1:
-        notes.append(f"{origin}: the header is {unit} {head[start - 1][0]}, below a title.")
 
     body = _body(chain(head[start:], rows), names, f"{origin}, {unit}", notes)
     if count > most:
+        first = pd.DataFrame([cells for _, cells in head[start:]], dtype=TEXT).fillna("")
+        if len(totals := find_totals(first)):
+            raise InputError(
+                f"{origin}, {unit} {head[start + totals[0]][0]} is a subtotal, and those cannot be "
+                f"told from data in a table of over {most:,} rows; save it without them"
+            )
         body = _sampled(body, most / count)
     numbers, columns = _transposed(body, len(names))
     if count > most:
@@ -56,65 +57,13 @@ def find_table(
     used = [i for i, name in enumerate(names) if name or frame[i].ne("").any()]
     frame = frame[used].set_axis([names[i] or f"column_{i + 1}" for i in used], axis=1)
     frame.index = places(origin, unit, numbers)
-    return Sheet(origin=origin, frame=frame, typed=False, separator=separator, notes=notes)
-
-
-def _header(head: list[Line], wanted: int, where: str) -> tuple[int, list[str]]:
-    """The index of the first row of data, and the columns' names, which may be empty."""
-    width = Counter(len(cells) for _, cells in head).most_common(1)[0][0]
-    if wanted == 0:
-        return 0, [""] * width
-    if wanted > 0:
-        index = next((i for i, (number, _) in enumerate(head) if number == wanted), None)
-        if index is None:
-            raise InputError(f"{where} {wanted} is empty, so it is not the header")
-    else:
-        # A title fills few cells. A header may leave one empty, as above an index.
-        filled = [sum(map(bool, map(str.strip, cells))) for _, cells in head]
-        full = sorted(filled)[len(filled) * 9 // 10]
-        index = next(i for i, count in enumerate(filled) if count > full / 2)
-        while index + 1 < len(head) and filled[index] < filled[index + 1]:
-            unnamed_index = filled[index] == full - 1 and not head[index][1][0].strip()
-            if unnamed_index or _is_data(head[index + 1][1], head[index + 2 :]) is not False:
-                break
-            index += 1
-        if _is_data(head[index][1], head[index + 1 :]):
-            if index:
-                raise InputError(
-                    f"{where} {head[index][0]} looks like data, but no line above it names as "
-                    "many columns; mend the header, or give its line with --header (0 for none)"
-                )
-            return 0, [""] * width
-    names = [re.sub(r"^(# |'(?=[=+@-]))", "", cell.strip()) for cell in head[index][1]]
-    if len(head) > FEWEST_ROWS and len(names) == width - 1:
-        names = [*names, ""] if all(_extent(c) < width for _, c in head[index:]) else ["", *names]
-    return index + 1, names[: max(width, _extent(names))]
-
-
-def _is_data(cells: list[str], below: list[Line]) -> bool | None:
-    """Whether a row has values wherever those below it have. None if that cannot be told.
-
-    Among words alone, it is data if each of its cells recurs below it.
-    """
-    own = []
-    for index, cell in enumerate(cells):
-        column = [
-            text for _, row in below[:50] if index < len(row) and (text := row[index].strip())
-        ]
-        if cell.strip() and sum(bool(VALUE.fullmatch(text)) for text in column) > len(column) / 2:
-            own.append((cell.strip(), column))
-    if not own:
-        others = [row for _, row in below if row != cells and len(row) == len(cells)]
-        recurs = others and all(
-            cell in column for cell, *column in zip(cells, *others, strict=True)
-        )
-        return True if recurs else None
-    if not all(VALUE.fullmatch(cell) or cell.lower() in ("na", "nan") for cell, _ in own):
-        return False
-    # Years, or 0, 1, 2, may be names.
-    whole = [int(cell) for cell, column in own if cell.isdecimal() and cell not in column]
-    return not (
-        len(whole) >= max(2, len(own) - 1) and {b - a for a, b in pairwise(whole)} in NAME_STEPS
+    return Sheet(
+        origin=origin,
+        frame=frame,
+        typed=False,
+        dialect=Dialect(header=any(names)),
+        share=min(1, most / count),
+        notes=notes,
     )
 
 
@@ -123,7 +72,7 @@ def _body(rows: Iterable[Line], names: list[str], where: str, notes: list[str]) 
     width, held = len(names), deque[Line]()
 
     def fitted(number: int, cells: list[str]) -> Line:
-        if len(cells) < _extent(names) or _extent(cells) > width:
+        if len(cells) < extent(names) or extent(cells) > width:
             raise InputError(
                 f"{where} {number} has {len(cells)} cells, but the header has {width}; mend that "
                 "row, or put quotes around text that holds the separator"
@@ -172,8 +121,3 @@ def _transposed(rows: Iterator[Line], width: int) -> tuple[list[int], list[pa.Ch
         for index, column in enumerate(chunks):
             column.append(flat.take(np.arange(index, len(flat), width)))
     return numbers, [pa.chunked_array(column, pa.large_string()) for column in chunks]
-
-
-def _extent(cells: list[str]) -> int:
-    """The number of cells up to the last that is filled."""
-    return next((len(cells) - i for i, cell in enumerate(reversed(cells)) if cell.strip()), 0)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from studies.forms import Column
-from studies.tables.dates import SECOND
+from studies.tables.spelling_out import spell
 from studies.tables.spellings import Cells
 
 PLACEHOLDER = "[text]"
@@ -32,14 +32,20 @@ def values_of(column: Column, cells: Cells, start: int = 0) -> pd.Series:
         values = (column.fresh + numbers).astype(dtype)
     elif kind == "identifier":
         values = column.fresh + numbers.astype(str)
-    elif kind in ("date", "duration", "time"):
-        values = _moments(column, np.nan_to_num(cells).round().astype(np.int64), missing)
     elif dtype in TEXTUAL:
-        values = pd.Series(cells).astype("Int64" if kind == "integer" else float).astype(str)
+        values = spell(column, cells).to_pandas()
+    elif kind == "date" and is_number(dtype):
+        return spell(column, cells).cast("int64").to_pandas().astype(dtype)
+    elif kind in ("date", "duration"):
+        values = _moments(column, np.nan_to_num(cells).round().astype(np.int64))
     else:
         return pd.Series(cells).astype(dtype)
     values = values.mask(missing) if missing.any() else values
-    return _as_text(values, dtype) if dtype in TEXTUAL else values
+    return _as_text(values, dtype) if dtype in (*TEXTUAL, "category") else values
+
+
+def is_number(dtype: str) -> bool:
+    return dtype.lower().startswith(("int", "uint", "float"))
 
 
 def _categories(column: Column) -> pd.Series:
@@ -57,17 +63,12 @@ def _as_text(values: pd.Series, dtype: str) -> pd.Series:
     return values.infer_objects() if dtype in ("text", "str") else values.astype(dtype)
 
 
-def _moments(column: Column, ticks: np.ndarray, missing: np.ndarray) -> pd.Series:
+def _moments(column: Column, ticks: np.ndarray) -> pd.Series:
     if column.kind == "duration":
         return pd.Series(ticks.view("timedelta64[us]")).astype(column.dtype)
-    if column.kind == "time":
-        return pd.Series([_clock(tick, column.step) for tick in ticks.tolist()])
     moments = ticks.view("datetime64[us]")
     if column.calendar == "month":
         moments = moments.astype("datetime64[M]").astype(moments.dtype)
-    if column.dtype in TEXTUAL:
-        unit = "D" if column.calendar else "us" if column.step % SECOND else "s"
-        return pd.Series(np.datetime_as_string(moments.astype(f"datetime64[{unit}]")))
     values = pd.Series(moments)
     if column.dtype == "date":
         return values.dt.date
@@ -75,9 +76,3 @@ def _moments(column: Column, ticks: np.ndarray, missing: np.ndarray) -> pd.Serie
         summer = np.zeros(len(values), bool)
         values = values.dt.tz_localize(zone, ambiguous=summer, nonexistent="shift_forward")
     return values.astype(column.dtype)
-
-
-def _clock(tick: int, step: float) -> str:
-    minutes, micro = divmod(tick, 60 * SECOND)
-    seconds = f"{micro / SECOND:09.6f}" if step % SECOND else f"{micro // SECOND:02}"
-    return f"{minutes // 60:02}:{minutes % 60:02}:{seconds}"

@@ -1,10 +1,14 @@
 """A table as it was read, which can still say where each of its rows came from."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from studies.errors import InputError
+from studies.forms import Dialect
 from studies.splits import MOST_ROWS
 
 MAX_COLUMNS = 1_000
@@ -18,7 +22,12 @@ class Sheet:
     """Indexed by `places`."""
     typed: bool
     """Whether the source has types. If not, all cells are text."""
-    separator: str = ""
+    in_memory: bool = False
+    dialect: Dialect = field(default_factory=Dialect)
+    arrow: dict[Any, pa.DataType] = field(default_factory=dict)
+    """The columns' Arrow types, where the source has them."""
+    share: float = 1.0
+    """Of the source's rows, that were read."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -39,3 +48,12 @@ def most_rows(columns: int, origin: str) -> int:
             + "; leave some out, or save numbers as a .npy array" * bool(columns)
         )
     return min(MOST_ROWS, MOST_CELLS // columns)
+
+
+def check_size(path: Path, limit: int, size: int = 0) -> None:
+    """`size` is what has been unpacked of it so far."""
+    if (size := max(size, path.stat().st_size)) > limit:
+        raise InputError(
+            f"a {path.suffix} file may hold {limit / 1e6:,.0f} MB, but {path} holds "
+            f"{size / 1e6:,.0f} or more; save it as Parquet, which has no limit"
+        )

@@ -1,30 +1,42 @@
-"""Sheets as one table: their columns, recognised together, with words for what was found."""
+"""Sheets as one table: their columns, recognised together, and whose the rows are."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from studies.errors import InputError, suggestion
-from studies.forms import Column
-from studies.reading import Reading
+from studies.forms import Column, Form
+from studies.reading import NO_GROUP, Reading
+from studies.tables import identity
 from studies.tables.columns import read_columns
-from studies.tables.restoring import PLACEHOLDER, values_of
-from studies.tables.sheet import Sheet
-from studies.tables.spellings import Cells
+from studies.tables.people import People, find_people
+from studies.tables.sheet import Sheet, places
+from studies.tables.spellings import FEW_VALUES, Cells
+from studies.tables.tidying import TEXT, repeated_rows
 
 SHOWN = 4
 
 
-def read_table(sheets: Sequence[Sheet], reading: Reading) -> tuple[list[Column], Cells]:
+class Table(NamedTuple):
+    columns: list[Column]
+    cells: Cells
+    people: People | None
+    """None where each row is another person's."""
+
+
+def read_table(sheets: Sequence[Sheet], reading: Reading) -> Table:
     """The rows of all sheets, in turn. The later ones need the first one's columns."""
     first, names = sheets[0], _names(sheets[0])
     kinds = {find(name, names, first.origin): kind for name, kind in reading.columns.items()}
     if reading.label:
         kinds[find(reading.label, names, first.origin)] = "category"
+    grouped = reading.group.lower() not in ("", NO_GROUP)
+    if grouped:
+        kinds.setdefault(group := find(reading.group, names, first.origin), "identifier")
     kept = [name for name in names if kinds.get(name) != "ignore"]
     for sheet in sheets:
         if sheet.frame.empty:
@@ -32,40 +44,97 @@ def read_table(sheets: Sequence[Sheet], reading: Reading) -> tuple[list[Column],
         if sheet.typed != first.typed:
             raise InputError(f"{sheet.origin} and {first.origin} need the same kind of file")
     frame = pd.concat([_select(sheet, kept) for sheet in sheets])
-    columns, cells = read_columns(replace(first, frame=frame), reading, kinds)
+    # A repeated row must not make a name look like a category.
+    firsts = ~repeated_rows(frame)
+    if len(kept) == 1 or firsts.sum() <= FEW_VALUES:  # Then rows repeat by nature.
+        firsts[:] = True
+    columns, cells, findings = read_columns(replace(first, frame=frame), reading, kinds, firsts)
+    require_variety(columns, cells, first.origin)
+
+    def whole(name: Any) -> pd.Series:
+        """Held-out data need not have a column that is ignored."""
+        if name in frame:
+            return frame[name].rename(name)
+        parts = [one.frame.get(name, pd.Series(None, one.frame.index, object)) for one in sheets]
+        return pd.concat(parts).rename(name)
+
+    if reading.group:
+        return Table(columns, cells, People.of(whole(group)) if grouped else None)
+    identifiers = [
+        (whole(name), one.personal)
+        for name, one in findings.items()
+        if one.kind == "identifier" and name not in kinds
+    ]
+    for name in [name for name, kind in kinds.items() if kind in ("identifier", "ignore")]:
+        words = (series := whole(name)).dropna().astype(str).astype(TEXT)
+        personal = (found := identity.of_words(name, words)) is not None and found.personal
+        identifiers += [(series, personal)] * int(personal or kinds[name] == "identifier")
+    firsts[len(first.frame) :] = False
+    return Table(columns, cells, find_people(identifiers, firsts))
+
+
+def require_variety(
+    columns: Sequence[Column], cells: Cells, origin: str, way_out: str = ""
+) -> None:
     if not any(len(pd.unique(own[:100])) > 1 or len(pd.unique(own)) > 1 for own in cells.T):
         found = ", ".join(f"{column.name} ({column.kind})" for column in columns[:SHOWN])
         raise InputError(
-            f"{first.origin} has nothing to learn: its columns are constant, identifiers or free "
-            f"text, as {found}; give varied data, or say in a study file what they are"
+            f"{origin} has nothing to learn: its columns are constant, identifiers or free text, "
+            f"as {found}; give varied data, or {way_out or 'say with --column what they are'}"
         )
-    pairs = zip(columns, cells.T, strict=True)
-    return [replace(column, about=_describe(column, own)) for column, own in pairs], cells
 
 
-def read_like(sheet: Sheet, columns: Sequence[Column]) -> Cells:
-    """The cells of another table, such as one of samples, in these columns' codes."""
-    kinds = {column.name: column.kind.replace("integer", "number") for column in columns}
+def read_like(sheet: Sheet, form: Form) -> Cells:
+    """The cells of another table, such as one of samples, in this form's codes."""
+    kinds = {column.name: column.kind.replace("integer", "number") for column in form.columns}
     sheet = replace(sheet, frame=_select(sheet, [*kinds]))
-    found, cells = read_columns(sheet, Reading(), kinds)
-    for index, (column, own) in enumerate(zip(columns, found, strict=True)):
+    usual: Mapping[Any, str] = {}
+    if sheet.dialect.separator == form.dialect.separator:
+        usual = {column.name: column.spelling.convention for column in form.columns}
+    every = np.ones(len(sheet.frame), bool)
+    found, cells, _ = read_columns(sheet, Reading(), kinds, every, usual)
+    for index, (column, own) in enumerate(zip(form.columns, found, strict=True)):
         if column.categories:
             codes = {str(name): code for code, name in enumerate(column.categories)}
-            used = [str(own.categories[code]) for code in np.unique(cells[:, index]).astype(int)]
-            if unknown := [name for name in used if name not in codes]:
+            recoded = np.array([codes.get(str(name), column.pooled) for name in own.categories])
+            own_codes = cells[:, index].astype(int)
+            if len(unknown := own_codes[recoded[own_codes] < 0]):
                 raise InputError(
-                    f"{sheet.origin} has {unknown[0]!r} in column {column.name!r}, which the data "
-                    "has not; give samples of that data"
+                    f"{sheet.origin} has {str(own.categories[unknown[0]])!r} in column "
+                    f"{column.name!r}, which the data has not; give samples of that data"
                 )
-            recoded = np.array([codes.get(str(name), 0) for name in own.categories])
-            cells[:, index] = recoded[cells[:, index].astype(int)]
+            cells[:, index] = recoded[own_codes]
     return cells
+
+
+def read_value(column: Column, value: Any) -> float:
+    """One number, date or time as this column's cell. Text is spelt plainly, or as its file was."""
+    if column.kind == "date" and getattr(value, "tzinfo", None):
+        zone = (
+            getattr(pd.api.types.pandas_dtype(column.dtype), "tz", None)
+            if "[" in column.dtype
+            else None
+        )
+        value = pd.Timestamp(value).tz_convert(zone).tz_localize(None)
+    if column.kind in ("number", "integer") and not isinstance(value, str):
+        return float(value)
+    origin, kind = "--where", column.kind.replace("integer", "number")
+    text = pd.DataFrame({column.name: [str(value)]}, places(origin, "value", [1]), dtype=TEXT)
+    sheet, usual = Sheet(origin=origin, frame=text, typed=False), column.spelling.convention
+    found = read_columns(
+        sheet, Reading(), {column.name: kind}, np.ones(1, bool), {column.name: usual}
+    )
+    return float(found[1][0, 0])
 
 
 def find(wanted: object, names: Iterable[Any], origin: str) -> Any:
     """The name that is meant, in whatever letter case."""
     names = list(names)
-    for spell in (str, lambda name: unicodedata.normalize("NFC", str(name)).strip().casefold()):
+
+    def loosely(name: object) -> str:
+        return unicodedata.normalize("NFC", str(name)).strip().casefold().removeprefix("# ")
+
+    for spell in (str, loosely):
         if len(found := [name for name in names if spell(name) == spell(wanted)]) == 1:
             return found[0]
     raise InputError(f"{origin} has no column {wanted!r}; {suggestion(wanted, names)}")
@@ -86,36 +155,3 @@ def _select(sheet: Sheet, names: list[Any]) -> pd.DataFrame:
     if own == names:
         return sheet.frame
     return sheet.frame[[find(name, own, sheet.origin) for name in names]].set_axis(names, axis=1)
-
-
-def _describe(column: Column, cells: Cells) -> str:
-    missing = np.isnan(cells)
-    if column.categories[-1:] == (None,):
-        missing = cells == len(column.categories) - 1
-    if missing.all():
-        return "empty"
-    ends = np.array([cells[~missing].min(), cells[~missing].max()])
-    if column.kind == "identifier":
-        words = f"not learned; samples count from {values_of(column, np.zeros(1))[0]}"
-    elif column.kind == "text":
-        words = f"not learned; samples have {PLACEHOLDER}"
-    elif ends[0] == ends[1]:
-        words = f"constant, {_show(column, ends)[0]}"
-    elif column.categories:
-        counts = np.bincount(cells[~missing].astype(np.intp))
-        common = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        listed = ", ".join(_show(column, common[:SHOWN])) + ", ..." * (len(common) > SHOWN)
-        words = f"{len(common):,} values: {listed}"
-    else:
-        words = " to ".join(_show(column, ends))
-        if column.kind in ("number", "integer") and column.step and column.step != column.scale:
-            words += f", in steps of {column.step / column.scale:.15g}"
-    gaps = f"{max(missing.mean(), 0.001):.1%} missing" if missing.any() else ""
-    return "; ".join(part for part in (words, column.about, gaps) if part)
-
-
-def _show(column: Column, cells: np.ndarray) -> list[str]:
-    if column.kind in ("number", "integer"):
-        return [f"{cell:.7g}" if column.kind == "number" else f"{cell:.0f}" for cell in cells]
-    shown = replace(column, dtype="text") if column.kind == "date" else column
-    return [str(value)[:30] for value in values_of(shown, cells)]

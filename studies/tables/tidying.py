@@ -1,14 +1,22 @@
 """A sheet's columns in a plain form: real types for objects, and blanks and booleans for words."""
 
+import re
+import unicodedata
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api import types
 
 from studies.tables.sheet import cell_error
 
 TEXT = "string[pyarrow]"
 BLANKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
-NO_VALUE = (*map(str.lower, BLANKS), "none", "nil", "missing", "nat", "?", ".", "-", "--", "\u2013")
+NO_VALUE = (
+    *map(str.lower, BLANKS),
+    *("none", "nil", "missing", "unknown", "nat", "?", ".", "-", "--", "\u2013"),
+)
 TRUTH = {"true": True, "false": False}
 
 
@@ -27,7 +35,8 @@ def plainly_typed(series: pd.Series) -> tuple[pd.Series, str]:
         moments = pd.to_datetime(series, utc=True) if zoned else series.astype("datetime64[us]")
         return moments, "date" if content == "date" else str(moments.dtype)
     nullable = {"integer": "Int64", "boolean": "boolean"}
-    if content in (*nullable, "floating", "mixed-integer-float", "decimal"):
+    huge = content == "integer" and series.dropna().abs().max() >= 2**63
+    if content in (*nullable, "floating", "mixed-integer-float", "decimal") and not huge:
         dtype = nullable.get(content, "float64")
         return series.astype(dtype), dtype
     odd = series.map(lambda value: not types.is_scalar(value) or isinstance(value, bytes | complex))
@@ -44,8 +53,7 @@ def tidied(text: pd.Series, kind: str) -> tuple[pd.Series, str]:
     codes, distinct = pd.factorize(text)
     words = pd.Series(distinct).str.replace(r"^'([=+@-])", r"\1", regex=True).str.normalize("NFC")
     words = words.str.replace("\u00a0", " ", regex=False)
-    countries = len(words) > 2 and all_match(words, "^(?:[A-Z]{2})?$")  # NA is Namibia's code.
-    words = words.mask(words.isin([""] if countries else BLANKS))
+    words = words.mask(words.isin(BLANKS) & ~(words.eq("NA") & _has_places(text.name, words)))
     filled, dtype = words.dropna(), "text"
     if len(filled) and filled.str.lower().isin(TRUTH).all():
         words = words.str.lower().map(TRUTH).astype("boolean")
@@ -53,6 +61,31 @@ def tidied(text: pd.Series, kind: str) -> tuple[pd.Series, str]:
     elif kind and len(filled) and all_match(filled, r"^(?:0|-?[1-9]\d{0,14})$"):
         words, dtype = words.astype("Int64"), "int64" if len(filled) == len(words) else "Int64"
     return words.take(codes).set_axis(text.index), dtype
+
+
+def _has_places(name: object, words: pd.Series) -> bool:
+    """Whether NA is North America or Namibia: among other abbreviations, or among regions."""
+    others = words[~words.isin(BLANKS)]
+    if others.empty or others.isin(["YES", "TRUE", "FALSE"]).any():
+        return False
+    regions = re.search("region|continent|market|territory|geo", str(name), re.IGNORECASE)
+    abbreviated = others.isin(["EMEA", "APAC", "LATAM", "EU"]).any()
+    continents = regions and others.isin(["Europe", "Asia", "Africa"]).any()
+    return bool(abbreviated or continents or (len(words) > 2 and all_match(others, "^[A-Z]{2}$")))
+
+
+def with_plain_digits(text: pd.Series) -> pd.Series:
+    """Full-width, Arabic and other digits, and their marks, as those that Arrow reads."""
+    if pc.all(pc.string_is_ascii(cells := pa.array(text))).as_py():
+        return text
+    if not pc.any(pc.match_substring_regex(cells, r"[^\P{Nd}0-9]")).as_py():
+        return text
+    marks = dict(zip("\uff0e\uff0c\uff0d\uff1a\uff0f\uff05\u066b\u066c", ".,-:/%.,", strict=True))
+
+    def plain(cell: str) -> str:
+        return "".join(str(unicodedata.decimal(one, marks.get(one, one))) for one in cell)
+
+    return text.map(plain).astype(TEXT)
 
 
 def repeated_rows(frame: pd.DataFrame) -> np.ndarray:

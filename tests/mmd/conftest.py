@@ -1,7 +1,8 @@
 import pytest
 
 from mmd import RBF, Energy, Laplacian, Mixture, RationalQuadratic, TrainingSet
-from mmd.codings import Columns, Kind
+from mmd.codings import Columns
+from mmd.margins import Kind
 
 KERNELS = {
     "rbf": RBF,

@@ -5,7 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmd.codings import Columns, Kind, Rescaling, build_coding
+from mmd.codings import Columns, Rescaling, build_coding
+from mmd.margins import Kind
 
 KINDS = [Kind(), Kind(step=2), Kind(scale=100, step=1), Kind(5), Kind(200), Kind(2), Kind()]
 

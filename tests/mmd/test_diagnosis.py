@@ -7,6 +7,7 @@ from mmd import RECIPES, Model
 from mmd.baselines import baselines
 from mmd.codings import Coding
 from mmd.diagnosis import examine
+from mmd.disclosure import Disclosure
 from mmd.plane import Plane
 
 
@@ -68,7 +69,7 @@ def test_baselines_have_the_moments_that_they_should():
 
 def test_plane_lies_along_the_widest_axes_and_counts_its_rows():
     data = torch.randn(2_000, 6) * torch.tensor([0.1, 0.1, 5, 0.1, 2, 0.1])
-    plane = Plane(Coding(), data)
+    plane = Plane(Coding(), data, Disclosure.unprotected(2_000))
     torch.testing.assert_close(plane.places(data).std(0).tolist(), [5.0, 2.0], rtol=0.05, atol=0)
     assert 1_980 <= plane.counts.sum() <= 2_000
 

@@ -11,7 +11,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from mmd import RECIPES, Trainer, TrainingSet, graphs
-from mmd.codings import Columns, Kind
+from mmd.codings import Columns
+from mmd.margins import Kind
 from mmd.matcher import Matcher
 
 

@@ -1,13 +1,15 @@
 import itertools
 import math
+from dataclasses import replace
 
 import pytest
 import torch
 from scipy.stats import ks_2samp
 
 from mmd import resemblance
-from mmd.codings import Columns, Kind
+from mmd.codings import Columns
 from mmd.grid import Grid
+from mmd.margins import Kind
 from mmd.scorers import Scorer
 
 KINDS = [Kind(), Kind(), Kind(3), Kind(step=1), Kind()]
@@ -87,3 +89,23 @@ def test_column_shapes_are_the_usual_statistics():
     assert resemblance.column_shapes(x, y, [False]) == pytest.approx(expected)
     x, y = torch.tensor([[0.0], [0], [1], [2]]), torch.tensor([[1.0], [2]])
     assert resemblance.column_shapes(x, y, [True]) == 0.5
+
+
+def test_a_model_that_exposes_some_rows_copies_though_it_keeps_its_distance_on_the_whole():
+    train, validation = torch.randn(2, 1_500, 8).double()
+    judge = scorer(train, validation, [Kind()] * 8)
+    fresh = judge.score(torch.randn(1_500, 8).double())
+    assert (judge.copies(fresh), fresh.exposure) == (False, pytest.approx(0.5, abs=0.03))
+    near = train[:900] + 1.1 * torch.nn.functional.normalize(torch.randn(900, 8))
+    result = judge.score(torch.cat([near, 3 * torch.randn(600, 8)])[torch.randperm(1_500)])
+    assert result.closeness < 0.5
+    assert not judge.copies(replace(result, exposure=0.5))
+    assert (judge.copies(result), result.exposure > 0.6) == (True, True)
+
+
+def test_fresh_rows_seldom_count_as_copies_of_a_short_table():
+    def copies():
+        judge = scorer(torch.randn(30, 5).double(), torch.randn(5, 5).double(), [Kind()] * 5)
+        return judge.copies(judge.score(torch.randn(1_000, 5).double()))
+
+    assert sum(copies() for _ in range(12)) <= 1

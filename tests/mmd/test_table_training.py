@@ -4,9 +4,10 @@ import pytest
 import torch
 
 from mmd import RBF, RECIPES, Kernel, MMDLoss, Model, Trainer, TrainingSet, mmd2, reference
-from mmd.codings import Columns, Kind
+from mmd.codings import Columns
 from mmd.estimators import cost_gradient
 from mmd.local_noise import LEAST_ROWS, LocalNoise
+from mmd.margins import Kind
 from mmd.scorers import Scorer
 
 ANGLES = torch.arange(8) * torch.pi / 4

@@ -18,11 +18,27 @@ RANDOM = np.random.default_rng(0)
 SMALL = RANDOM.integers(0, 5, COUNT)
 WIDE = RANDOM.permutation(50 * COUNT)[:COUNT]
 GAPS = RANDOM.random(COUNT) < 0.2
+EACH = np.arange(COUNT) // 5
+PERSONAL = (
+    *("student_name", "member_name", "account_holder", "address_line_1", "Nachname", "agent"),
+    *("card", "social_security_number", "createdBy", "E-Mail 2"),
+)
+CONTACTS = (
+    *("4111 1111 1111 {}", "078-05-{}", "(212) 555-{}", "+44 20 7946 {}", "030 901 {}"),
+    *("{} Elm Street", "Hauptstraße {}", "DE89 3704 0044 0532 {} 00", "PT{}"),
+)
+
+
+def card(index):
+    """With the check digit of Luhn."""
+    digits = [*map(int, str(453_957_876_362_148 + 7_919 * index))]
+    doubled = sum(sum(divmod(2 * digit, 10)) for digit in digits[::2])
+    return int("".join(map(str, [*digits, -(doubled + sum(digits[1::2])) % 10])))
 
 
 def read(values, name="x", **options):
     frame = pd.DataFrame({name: values, "other": np.arange(len(values)) % COUNT / 8})
-    return frame, *read_table([from_frame(frame, "it")], Reading(**options))
+    return frame, *read_table([from_frame(frame, "it")], Reading(**options))[:2]
 
 
 @pytest.mark.parametrize(
@@ -72,8 +88,22 @@ def test_decimals_and_arrow_types_are_numbers():
         ("x", [f"AB-{value}" for value in WIDE], "identifier"),
         ("x", [f"u{value}@example.org" for value in SMALL], "identifier"),
         ("First Name", [f"name{chr(97 + value % 20)}" for value in WIDE], "identifier"),
-        ("x", [f"it broke on day {v} again" if v % 9 == 0 else "none" for v in WIDE], "text"),
+        ("x", [f"it broke on day {v} again" for v in WIDE], "text"),
+        ("x", [f"it broke on day {v} again" if v % 9 == 0 else "none" for v in WIDE], "category"),
         ("user_id", 2**63 + WIDE.astype("uint64") * 2**20, "identifier"),
+        *((name, [f"p{chr(97 + v)}" for v in EACH % 26], "identifier") for name in PERSONAL),
+        *(("x", [spelling.format(4_000 + v) for v in EACH], "identifier") for spelling in CONTACTS),
+        ("x", [card(v) for v in EACH], "identifier"),
+        ("x", 123_456_789 + 7_654_321 * EACH, "identifier"),
+        ("x", [f"{'ABCDEFGH'[v % 8]}nn {'KLMNO'[v % 5]}ee" for v in EACH], "identifier"),
+        ("phone1", 5_550_000 + 1_111 * EACH, "identifier"),
+        ("student_id", SMALL, "identifier"),
+        ("region_id", EACH, "category"),
+        ("cohort_key", EACH % 16, "category"),
+        ("customer_type", [f"t{v % 20}" for v in EACH], "category"),
+        ("item", [f"Steel Part B{v}" if v % 2 else "bolt" for v in WIDE], "category"),
+        ("order_date", 20210301 + SMALL, "date"),
+        ("level", 2**60 + SMALL, "category"),
         ("mass", 1e24 + WIDE * 1e20, "number"),
         ("price", WIDE, "integer"),
         ("weight", WIDE, "integer"),
@@ -94,6 +124,21 @@ def test_identifiers_and_text_are_told_from_data_and_never_kept(name, values, ki
         assert not cells[:, 0].any()
         assert not columns[0].categories
         assert set(restore(columns, cells)[name]).isdisjoint(frame[name])
+
+
+def test_columns_that_match_one_to_one_are_identifiers_unless_they_are_a_plain_key():
+    def kinds(name):
+        frame = pd.DataFrame({name: [f"w{chr(97 + v % 7)}{chr(97 + v % 9)}" for v in EACH]})
+        frame = frame.assign(height=WIDE[EACH] / 7, dose=WIDE)
+        return read_table([from_frame(frame, "it")], Reading()).columns
+
+    person, height, _ = kinds("Schüler")
+    assert (person.kind, height.kind, kinds("region")[0].kind) == (
+        "identifier",
+        "number",
+        "category",
+    )
+    assert "--column 'Schüler=category'" in person.about
 
 
 def test_lone_column_is_not_unique_for_having_its_repeats_dropped():
@@ -117,9 +162,14 @@ def test_user_overrides_what_was_recognised():
         (WIDE / 2, {"columns": {"x": "integer"}}, "is not whole"),
         (["a"] * COUNT, {"columns": {"x": "number"}}, "row 0, column 'x': 'a' is not a number"),
         ([[1, 2]] * COUNT, {}, "row 0, column 'x'"),
+        (2**60 + WIDE % 150, {"columns": {"x": "integer"}}, "'x' has whole numbers past 2"),
         (np.where(np.arange(COUNT) == 7, np.inf, 1), {}, "row 7, column 'x'"),
-        ([f"t{index // 4}" for index in range(40_004)], {}, "may have 10,000 categories"),
-        (np.arange(COUNT) // 199, {"label": "x"}, "x=1 in the data has 1"),
+        (
+            [f"t{index // 5}" for index in range(50_005)],
+            {"columns": {"x": "category"}},
+            "may have 10,000 categories",
+        ),
+        (np.arange(COUNT) // 199, {"label": "x", "min_people": 1}, "x=1 in the data has 1"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

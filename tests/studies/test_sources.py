@@ -1,6 +1,7 @@
 """Splits, arrays and folders of images."""
 
 import gzip
+import io
 import re
 import struct
 
@@ -12,6 +13,7 @@ from PIL import Image
 from studies.errors import InputError
 from studies.reading import Reading
 from studies.sources import Given, load
+from tuner.pictures import as_files
 
 RANDOM = np.random.default_rng(0)
 
@@ -51,7 +53,7 @@ def test_own_held_out_data_is_used_less_what_it_repeats():
     dataset = read(data[:100], test=data[90:].rename(columns=str.upper)[["B", "A"]])
     assert rows(dataset.test) == rows(data[100:].to_numpy())
     assert (len(dataset.train), len(dataset.validation)) == (90, 10)
-    assert "has them: 10" in dataset.notes[-1]
+    assert "has them: 10" in dataset.notes[-2]
     with pytest.raises(InputError, match="the test data has no column 'b'"):
         read(data, test=data[["a"]])
 
@@ -188,3 +190,34 @@ def test_idx_folder_brings_its_labels(idx_folder):
     dataset = read(idx_folder)
     assert (dataset.form.classes, dataset.labels.tolist()) == ((3, 8), [0, 1] * 100)
     assert read(idx_folder / "train-images-idx3-ubyte.gz").form.classes == (3, 8)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "dtype", "suffix"),
+    [(0, 4_095, "uint16", "png"), (30_000, 31_000, "uint16", "png"), (-1, 255, "float32", "tif")],
+)
+def test_deep_images_keep_their_contrast_and_their_range(tmp_path, low, high, dtype, suffix):
+    shares = RANDOM.random((40, 6, 6))
+    shares[0, 0, :2], shares[30:] = (0, 1), shares[30:] / 2
+    for index, image in enumerate((low + shares * (high - low)).astype(dtype)):
+        (folder := tmp_path / ("own" if index < 30 else "dim")).mkdir(exist_ok=True)
+        Image.fromarray(image).save(folder / f"{index}.{suffix}")
+    dataset = read(tmp_path / "own", test=tmp_path / "dim")
+    assert dataset.train.std() == pytest.approx(12**-0.5, abs=0.02)
+    assert dataset.test.mean() == pytest.approx(0.25, abs=0.03)
+    ending, content = next(as_files(np.array([[[0, 1]]], "float32"), dataset.form.levels))
+    written = np.asarray(Image.open(io.BytesIO(content)))
+    assert (ending, written.dtype, written.tolist()) == (f".{suffix}", dtype, [[low, high]])
+
+
+def test_turned_tiff_is_upright(tmp_path):
+    pixels = RANDOM.integers(0, 255, (24, 10, 6), "uint8")
+    (exif := Image.Exif())[0x0112] = 6
+    for index, image in enumerate(pixels):
+        Image.fromarray(np.rot90(image)).save(tmp_path / f"{index:02}.tif", exif=exif)
+    assert read(tmp_path).fingerprint == read(pixels).fingerprint
+
+
+def test_array_of_images_past_the_limit_is_refused():
+    with pytest.raises(InputError, match=r"16,384 pixels .* 129x129"):
+        read(np.zeros((20, 129, 129), "uint8"))

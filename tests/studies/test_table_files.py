@@ -1,14 +1,23 @@
 """A table saved in any usual way gives the same data set, or a message that names the cause."""
 
 import re
+from datetime import date
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from studies import sources
 from studies.errors import InputError
 from studies.reading import Reading
 from studies.sources import Given, load
+from studies.tables.table import read_table
+from studies.tables.totals import find_totals
 
 
 def read(path, content=None, **options):
@@ -214,3 +223,246 @@ def test_long_table_is_subsampled_from_end_to_end_and_says_so(tmp_path, monkeypa
     assert 350 < len(dataset.train) < 450
     assert dataset.train.mean() == pytest.approx(2_500, rel=0.1)
     assert "a random" in dataset.notes[0]
+
+
+RANDOM = np.random.default_rng(0)
+AMOUNTS = RANDOM.integers(200, 90_000, 60)
+DAYS = pd.Timestamp("2021-01-01") + pd.to_timedelta(RANDOM.integers(0, 900, 60), "D")
+REGIONS = np.array(["north", "south", "east"]).repeat(20)
+
+
+def as_read(path, content, **options):
+    """The columns by their names, each with its cells in the file's order."""
+    path.write_text(content, "utf-8")
+    reading = Reading(**options)
+    columns, cells, _ = read_table([sources.read(path, reading, "")], reading)
+    return {column.name: (column, own) for column, own in zip(columns, cells.T, strict=True)}
+
+
+def grouped(number, mark):
+    return f"{number:,}".replace(",", mark)
+
+
+@pytest.mark.parametrize(
+    ("spell", "separator"),
+    [
+        (lambda n: f"{grouped(n % 3_000 + 1, '.')} €", "\t"),
+        (lambda n: f"{grouped(n % 3_000 + 1, '.')} €", ","),
+        (lambda n: grouped(n % 3_000 + 1, ","), ","),
+        (lambda n: f"{grouped(n % 3_000 + 1, ' ')} kr", ";"),
+        (lambda n: f"kr {n % 3_000 + 1},-", ";"),
+        (lambda n: f"R$ {grouped(n % 3_000 + 1, '.')},00", ";"),
+        (lambda n: f"US${n % 3_000 + 1:,.2f}", ","),
+        (lambda n: f"{n % 3_000 + 1},00 zł", ";"),
+        (lambda n: f"₩{n % 3_000 + 1:,}", ","),
+        (lambda n: f"{n % 3_000 + 1} kg", ","),
+        (lambda n: str(n % 3_000 + 1).translate({48 + d: 0xFF10 + d for d in range(10)}), ","),
+    ],
+    ids=lambda value: value(1_233) if callable(value) else value,
+)
+def test_amounts_with_marks_and_units_are_numbers(tmp_path, spell, separator):
+    content = with_column([*map(spell, AMOUNTS.tolist())], separator)
+    assert as_read(tmp_path / "t.csv", content)["x"][1].tolist() == [*AMOUNTS % 3_000 + 1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["64.180 €", "12.500 €"], "'64.180 €' can be read in two ways"),
+        (["64.180", "982"], "'64.180' can be read in two ways"),
+        (["<5" if n % 7 == 0 else n for n in AMOUNTS], "'<5' is not a number"),
+        (["refused" if n % 2 else n for n in AMOUNTS], "'refused' is not a number"),
+        ([f"{n} {'kg' if n % 3 else 'lb'}" for n in AMOUNTS], "lb' is not in kg"),
+        (DAYS.strftime("%Y-%m-%d 10:00 ") + ["EST", "EDT"] * 30, "has another time zone"),
+        (DAYS.strftime("%d/%m/29"), "may be in either century"),
+        (["x" * (2**24 + 1), *"ab" * 30], "a cell may have 16,777,216 characters"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_may_be_misread_is_refused_with_its_cell(tmp_path, monkeypatch, cells, cause):
+    monkeypatch.setattr(
+        "studies.tables.dates.datetime",
+        SimpleNamespace(date=type("date", (date,), {"today": lambda: date(2027, 1, 4)})),
+    )
+    with pytest.raises(InputError, match=re.escape(cause)):
+        read(tmp_path / "t.csv", with_column(cells))
+
+
+def test_births_of_the_twenties_need_their_century(tmp_path):
+    content = with_column(DAYS.strftime("%d/%m/%y")).replace(",x", ",born")
+    with pytest.raises(InputError, match="--column born=date"):
+        read(tmp_path / "t.csv", content)
+    cells = as_read(tmp_path / "t.csv", content, columns={"born": "date"})["born"][1]
+    assert (cells.astype("datetime64[us]") == DAYS).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("x", ["unknown" if n % 7 == 0 else n for n in AMOUNTS], "integer"),
+        ("x", DAYS.strftime("%Y-%m-%d 10:00 EST"), "date"),
+        ("x", [f"{n % 24}:{n % 60:02} EST" for n in AMOUNTS], "time"),
+        ("x", DAYS.strftime("%Y%m"), "date"),
+        ("market_cap", 10**8 + 9_973 * AMOUNTS, "integer"),
+        ("x", 10**8 + 9_973 * AMOUNTS, "integer"),
+        ("odometer_km", (1 + AMOUNTS % 40).cumsum(), "integer"),
+        ("x", (5 + AMOUNTS % 40).cumsum(), "integer"),
+        ("x", [f"{n / 100:06.2f}" for n in AMOUNTS], "number"),
+        ("x", ["x" * 200_000, *"ab" * 30], "category"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_measurement_is_no_identifier(tmp_path, name, cells, kind):
+    content = with_column(cells).replace(",x", f",{name}", 1)
+    assert as_read(tmp_path / "t.csv", content)[name][0].kind == kind
+
+
+@pytest.mark.parametrize(
+    "cells", [["008.45", "250.00", "401.9"], ["3.1", "3.10", "3.9"], ["APAC", "EMEA", "NA"]]
+)
+def test_codes_stay_text(tmp_path, cells):
+    assert [*as_read(tmp_path / "t.csv", with_column(cells))["x"][0].categories] == cells
+
+
+def sales():
+    return pd.DataFrame({"region": REGIONS, "day": DAYS.date, "revenue": AMOUNTS / 100})
+
+
+def summed(table, label):
+    return pd.DataFrame([{"region": label, "revenue": round(table.revenue.sum(), 2)}])
+
+
+def by_region(table, label="{} total", above=False):
+    pairs = [
+        (rows, summed(rows, label.format(name)))
+        for name, rows in table.groupby("region", sort=False)
+    ]
+    return [part for pair in pairs for part in pair[:: -1 if above else 1]]
+
+
+TOTALS = {
+    **{
+        label or "no label": lambda t, label=label: [t, summed(t, label)]
+        for label in ("", "Total sales", "Gesamtergebnis", "合计", "All")
+    },
+    "on top": lambda t: [summed(t, "All"), t],
+    "then a mean": lambda t: [t, summed(t, "Σ"), summed(t[:1], "Ø")],
+    "subtotals": by_region,
+    "subtotals and all": lambda t: [*by_region(t, "{}"), summed(t, "")],
+    "subtotals above": lambda t: [summed(t, "All"), *by_region(t, above=True)],
+}
+
+
+@pytest.mark.parametrize("way", TOTALS)
+def test_totals_are_left_out_whatever_they_are_called(tmp_path, way):
+    table = pd.concat(TOTALS[way](sales()))[[*sales()]]
+    clean = read(tmp_path / "t.csv", csv(sales())).fingerprint
+    for dataset in (
+        read(tmp_path / "t.csv", csv(table)),
+        read(tmp_path / "t.csv", csv(table, sep=";", decimal=",")),
+        load(Given(data=table), Reading()),
+    ):
+        assert (dataset.fingerprint, "left out, as totals" in dataset.notes[0]) == (clean, True)
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_ordinary_rows_are_no_totals(seed):
+    random, count = np.random.default_rng(seed), 21 + seed % 40
+    columns = [
+        *(random.integers(low, high, count) for low, high in ((0, 2), (0, 4), (-3, 4), (1, 50))),
+        *(np.arange(count) % 3 + 1, np.ones(count), np.linspace(0, 1, count), np.arange(count)),
+        random.lognormal(0, 3, count).round(2),
+        random.normal(42, 0.01, count).round(4),
+        [f"name {index}" for index in range(count)],
+    ]
+    assert not len(find_totals(pd.DataFrame(dict(enumerate(columns)))))
+
+
+def test_long_table_loses_its_total_and_is_refused_with_subtotals(tmp_path, monkeypatch):
+    monkeypatch.setattr("studies.tables.sheet.MOST_ROWS", 590)
+    table = pd.concat([sales()] * 10).assign(revenue=RANDOM.integers(1, 900, 600))
+    dataset = read(tmp_path / "t.csv", csv(pd.concat([table, summed(table, "")])))
+    assert "line 602: left out, as totals" in " ".join(dataset.notes)
+    with pytest.raises(InputError, match="line 22 is a subtotal"):
+        read(tmp_path / "t.csv", csv(pd.concat(by_region(sales()) * 10)))
+
+
+PEOPLE = [
+    f"{a} {b},{town}"
+    for a, town in zip(["Ann", "Bo", "Cy", "Di", "Ed", "Flo"], ["Oslo", "Rome"] * 3, strict=True)
+    for b in ["Lee", "Kim", "Roy", "Fox", "Day"]
+]
+
+
+@pytest.mark.parametrize(
+    ("head", "rows", "names"),
+    [
+        ("# of kids,town", [f"{n % 4},{r}" for n, r in zip(AMOUNTS, REGIONS, strict=True)], None),
+        (
+            "region,sector,2024",
+            [f"{r},s{n % 3},{n}" for n, r in zip(AMOUNTS, REGIONS, strict=True)],
+            None,
+        ),
+        ("name,town", PEOPLE, None),
+        ("", PEOPLE, ["column_1", "column_2"]),
+        ("Members,March\n\nname,town", PEOPLE, ["name", "town"]),
+        ("Members,March\nname,town,size", [f"{row},S" for row in PEOPLE], ["name", "town", "size"]),
+        (
+            "Who,Where?,Size?\n,Answer,Answer",
+            [f"{row},S" for row in PEOPLE],
+            ["Who", "Where?", "Size?"],
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_header_is_found_and_no_row_is_lost(tmp_path, head, rows, names):
+    found = as_read(tmp_path / "t.csv", "\n".join([head, *rows]))
+    assert [*found] == (names or head.split(","))
+    assert {len(cells) for _, cells in found.values()} == {len(rows)}
+
+
+@pytest.mark.parametrize(
+    ("head", "cause", "line"),
+    [
+        ("Members,March\nname,town", "give --header 1 or --header 2", 2),
+        ("name,town\ntext,place", "give --header 1 or --header 2", 1),
+    ],
+)
+def test_two_lines_that_may_be_the_header_are_asked_about(tmp_path, head, cause, line):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path / "t.csv", content := "\n".join([head, *PEOPLE]))
+    assert len(as_read(tmp_path / "t.csv", content, header=line)["town"][1]) == len(PEOPLE)
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz"])
+def test_packed_text_is_the_same(customers, clean, tmp_path, suffix):
+    customers.to_csv(path := tmp_path / f"t.csv.{suffix}", index=False)
+    assert essence(read(path)) == clean
+    with pytest.raises(InputError, match="truncated or damaged"):
+        read(path, path.read_bytes()[:-200])
+
+
+@pytest.mark.parametrize("stray", ["Z1048576", "XFD1048576"])
+def test_workbook_with_a_stray_cell_is_refused_before_it_is_laid_out(tmp_path, stray):
+    for name, content in (("filled", "x"), ("formatted", None)):
+        with pd.ExcelWriter(tmp_path / f"{name}.xlsx", "xlsxwriter") as book:
+            sales().to_excel(book, index=False)
+            book.sheets["Sheet1"].write(stray, content, book.book.add_format({"bold": True}))
+    with pytest.raises(InputError, match=f"stray content .* {stray}"):
+        read(tmp_path / "filled.xlsx")
+    assert len(read(tmp_path / "formatted.xlsx").train) == 48
+
+
+def test_parquet_views_and_old_dates_keep_their_values(tmp_path):
+    days = DAYS.to_numpy("datetime64[us]") - np.timedelta64(175_000, "D")
+    table = pa.table({"region": pa.array(REGIONS.tolist(), pa.string_view()), "built": days})
+    pq.write_table(table.select([0]), tmp_path / "view.parquet")
+    pq.write_table(
+        table, tmp_path / "old.parquet", use_deprecated_int96_timestamps=True, store_schema=False
+    )
+    view, old = (
+        read_table([sources.read(tmp_path / name, Reading(), "")], Reading())
+        for name in ("view.parquet", "old.parquet")
+    )
+    assert view.columns[0].categories == ("east", "north", "south")
+    assert (old.cells[:, 1].astype("datetime64[us]") == days).all()

@@ -21,7 +21,7 @@ from tuner.inspection.result import Inspection
 
 @pytest.fixture(scope="module")
 def dataset(customers):
-    return load(Given(data=customers), Reading())
+    return load(Given(data=customers), Reading(min_people=1))
 
 
 def exhibit_of(samples, dataset):

@@ -22,6 +22,8 @@ class Exhibit:
     def __init__(self, model: Model, dataset: Dataset) -> None:
         self.model, self.dataset = model, dataset
         self.train, self.points = torch.from_numpy(dataset.train), dataset.points.flatten(1)
+        self.shown = self.train if dataset.pooled is None else torch.from_numpy(dataset.pooled)
+        """The training rows with only what enough people share, for all views of a table."""
         self.samples = model.sample(diagnosis.ROWS, SEED)
         self.made = self._encode(self.samples)
         self.nearest = exact_neighbours(self.made[:COPY_ROWS], self.points)
@@ -42,9 +44,9 @@ class Exhibit:
         return self.dataset.coding.encode(values).flatten(1)
 
 
-def leading(ranked: Tensor) -> Tensor:
-    """The first tenth, or enough that their mean is no single row."""
-    return ranked[: max(FEWEST_IN_A_GROUP, len(ranked) // 10)]
+def leading(ranked: Tensor, least: int) -> Tensor:
+    """The first tenth, or enough that their mean is no one person's."""
+    return ranked[: max(FEWEST_IN_A_GROUP, least, len(ranked) // 10)]
 
 
 def rounded(values: Tensor) -> Any:

@@ -3,7 +3,6 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,6 +24,7 @@ from tuner.records import tested
 PERMUTATIONS = 99
 WITNESS_ROWS, WITNESS_VALUES = 1_000, 2**23
 BINS = 24
+BANDS = (0.05, 0.5, 0.95)
 PROFILE_VALUES, PROFILE_SAMPLES = 400, 4
 
 
@@ -50,7 +50,8 @@ def inspect(
     pair = thin(exhibit.points, rows), exhibit.made[:rows]
     test = two_sample_test(*pair, permutations=PERMUTATIONS)
     at_real, at_samples = test.witnesses(*pair)
-    missing = thin(exhibit.train, rows)[at_real.argsort(descending=True)]
+    ranked = thin(torch.arange(len(exhibit.train)), rows)[at_real.argsort(descending=True)]
+    missing = exhibit.shown[ranked[dataset.disclosure.of(ranked.numpy()).firsts]]
     excess = exhibit.samples[at_samples.argsort()]
 
     views: dict[str, Any]
@@ -62,7 +63,7 @@ def inspect(
         views = {"plane": _plane(exhibit), "table": tables.describe(exhibit, missing, excess)}
     else:
         views = {"plane": _plane(exhibit), "profile": _profile(exhibit, missing, excess)}
-    return Inspection(
+    inspection = Inspection(
         model=model_hash,
         split=split,
         faults=symptoms.faults,
@@ -72,6 +73,7 @@ def inspect(
         p_value=test.p_value,
         **views,
     )
+    return inspection if dataset.shows_images else inspection.without_real_images()
 
 
 def _baselines(dataset: Dataset, split: str) -> dict[str, dict[str, float]]:
@@ -96,7 +98,8 @@ def _distances(exhibit: Exhibit) -> Json:
 def _plane(exhibit: Exhibit) -> Json:
     if exhibit.points.shape[1] < 2:
         return {}
-    plane, copies = Plane(exhibit.dataset.coding, exhibit.train), exhibit.copies
+    dataset, copies = exhibit.dataset, exhibit.copies
+    plane = Plane(dataset.coding, exhibit.train, dataset.disclosure)
     places = plane.places(exhibit.samples[: len(copies)])
     jitter = torch.rand(places.shape, generator=torch.Generator().manual_seed(0)) - 0.5
     places += copies[:, None] * jitter * (plane.high - plane.low) / CELLS  # Else it is a real row.
@@ -104,23 +107,27 @@ def _plane(exhibit: Exhibit) -> Json:
         "columns": plane.columns,
         "low": plane.low.tolist(),
         "high": plane.high.tolist(),
-        "counts": plane.counts.tolist(),
+        "counts": plane.counts.round(decimals=3).tolist(),
         "samples": places[places.isfinite().all(1)].tolist(),
     }
 
 
 def _profile(exhibit: Exhibit, missing: Tensor, excess: Tensor) -> Json:
     at = thin(torch.arange(exhibit.train[0].numel()), PROFILE_VALUES)
-    real, made = (
-        thin(rows, diagnosis.ROWS).flatten(1)[:, at] for rows in (exhibit.train, exhibit.samples)
-    )
-    bands = {
-        name: rounded(torch.from_numpy(np.quantile(rows.numpy(), [0.05, 0.5, 0.95], axis=0)))
-        for name, rows in (("real", real), ("made", made))
-    }
+    disclosure = exhibit.dataset.disclosure
+    people = thin(torch.from_numpy(disclosure.firsts), diagnosis.ROWS)
+    real, made = exhibit.train.flatten(1)[people[:, None], at], exhibit.samples.flatten(1)[:, at]
+    bands = {"real": _bands(real, disclosure.least), "made": _bands(made, 1)}
     shown = made[: len(exhibit.copies)][~exhibit.copies][:PROFILE_SAMPLES]
     means = {
-        name: rounded(leading(rows).flatten(1)[:, at].mean(0))
+        name: rounded(leading(rows, disclosure.least).flatten(1)[:, at].mean(0))
         for name, rows in (("missing", missing), ("excess", excess))
     }
     return bands | means | {"at": at.tolist(), "samples": rounded(shown)}
+
+
+def _bands(rows: Tensor, least: int) -> Any:
+    """Each quantile is the mean of the `least` rows around it."""
+    rising = rows.sort(0).values
+    starts = [round(share * (len(rows) - least)) for share in BANDS]
+    return rounded(torch.stack([rising[start : start + least].mean(0) for start in starts]))

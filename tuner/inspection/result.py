@@ -2,12 +2,13 @@
 
 import json
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tuner.folder import RunFolder, write
 
 CHECKSUM = "crc32"
+REAL_SHEETS = ("real", "neighbours", "closest", "missing")
 
 Json = dict[str, Any]
 
@@ -49,6 +50,10 @@ class Inspection:
         """The folder's, unless that is of an earlier model or from before the test."""
         stored = cls.read(folder)
         return stored if stored and (stored.model, stored.split) == (model_hash, split) else None
+
+    def without_real_images(self) -> "Inspection":
+        made = {name: png for name, png in self.pictures.items() if name not in REAL_SHEETS}
+        return replace(self, pictures=made)
 
     def write(self, folder: RunFolder) -> None:
         write(folder.inspection, json.dumps(vars(self) | {CHECKSUM: _checksum(vars(self))}))

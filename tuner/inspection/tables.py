@@ -17,7 +17,7 @@ from tuner.inspection.result import Json
 
 ROWS = 10_000
 SHOWN_ROWS = 10
-BINS = 24
+BINS, FEWEST_BINS, MEANS_A_BIN = 24, 5, 3
 OUTLYING = 0.005  # The share of rows that is gathered into each end bin.
 CATEGORIES = 7
 PAIRED_COLUMNS = 24
@@ -29,20 +29,28 @@ MISSING = "(missing)"
 
 def describe(exhibit: Exhibit, missing: Tensor, excess: Tensor) -> Json:
     """`missing` are real rows and `excess` samples, each in the witness's order."""
-    columns, real, made = exhibit.dataset.form.columns, thin(exhibit.train, ROWS), exhibit.samples
+    columns, disclosure, made = (
+        exhibit.dataset.form.columns,
+        exhibit.dataset.disclosure,
+        exhibit.samples,
+    )
+    real, shown, least = exhibit.train, exhibit.shown, disclosure.least
     varied = {
         index: column
         for index, column in enumerate(columns)
-        if len(real[:, index].nan_to_num(torch.inf).unique()) > 1
+        if len(shown[:, index].nan_to_num(torch.inf).unique()) > 1
     }
     copies = exhibit.copies
     return {
         "rows": as_text(columns, made[: len(copies)][~copies][:SHOWN_ROWS]),
         "copies": copies.double().mean().item(),
-        "columns": [_margin(one, real[:, index], made[:, index]) for index, one in varied.items()],
-        "pairs": _pairs(varied, real, made),
-        "missing": _traits(varied, missing),
-        "excess": _traits(varied, excess),
+        "columns": [
+            _margin(one, real[:, index], shown[:, index], made[:, index])
+            for index, one in varied.items()
+        ],
+        "pairs": _pairs(varied, thin(real, ROWS), made),
+        "missing": _traits(varied, missing, least),
+        "excess": _traits(varied, excess, 1),
     }
 
 
@@ -58,10 +66,10 @@ def as_text(columns: tuple[Column, ...], cells: Tensor) -> list[list[str]]:
     return rows
 
 
-def _margin(column: Column, real: Tensor, made: Tensor) -> Json:
-    gap = 1 - column_shapes(made[:, None], real[:, None], [bool(column.categories)])
+def _margin(column: Column, real: Tensor, shown: Tensor, made: Tensor) -> Json:
+    gap = 1 - column_shapes(made[:, None], thin(real, ROWS)[:, None], [bool(column.categories)])
     about = {"name": str(column.name), "gap": round(gap, 4)}
-    pair = {"real": real, "made": made}
+    pair = {"real": shown, "made": made}
     if column.categories:
         shares = {name: _shares(cells, len(column.categories)) for name, cells in pair.items()}
         top = shares["real"].argsort(descending=True, stable=True)
@@ -74,9 +82,12 @@ def _margin(column: Column, real: Tensor, made: Tensor) -> Json:
     known = {name: cells[~cells.isnan()] for name, cells in pair.items()}
     low, high = np.quantile(known["real"], [OUTLYING, 1 - OUTLYING], method="nearest").tolist()
     # Bins of whole steps, or some would hold one more possible value than their neighbours.
-    step = column.step / column.scale
-    width = step * math.ceil((high - low + step) / step / BINS) if step else (high - low) / BINS
-    count = min(BINS, math.floor((high - low + step / 2) / width) + 1) if width else 1
+    step, most = column.step / column.scale, BINS
+    if not shown.nan_to_num().equal(real.nan_to_num()):  # A few means would make a comb.
+        most = max(FEWEST_BINS, min(BINS, len(known["real"].unique()) // MEANS_A_BIN))
+        low -= (low - float(known["real"].min())) % step if step else 0  # Onto the grid.
+    width = step * math.ceil((high - low + step) / step / most) if step else (high - low) / most
+    count = min(most, math.floor((high - low + step / 2) / width) + 1) if width else 1
     for name, cells in known.items():
         bins = ((cells - low + step / 2) / (width or 1)).floor().clamp(0, count - 1)
         about[name] = rounded(_shares(bins, count))
@@ -129,22 +140,25 @@ def _cramer(first: Tensor, second: Tensor) -> float:
     return math.sqrt(((joint - expected) ** 2 / expected).sum() / max(1, min(joint.shape) - 1))
 
 
-def _traits(varied: dict[int, Column], ranked: Tensor) -> list[list[str]]:
-    """How the first rows differ from all: a column, its value in them, and its value in all."""
-    group = leading(ranked)
+def _traits(varied: dict[int, Column], ranked: Tensor, least: int) -> list[list[str]]:
+    """How the first rows differ from all: a column, its value in them, and its value in all.
+
+    Each row is another person's, and a trait is one of `least` of them.
+    """
+    group = leading(ranked, least)
     traits = []
     for index, column in varied.items():
         own, every = group[:, index], ranked[:, index]
         if column.categories:
             here, there = (_shares(cells, len(column.categories)) for cells in (own, every))
-            code = int((here - there).argmax())
+            excess = (here - there) * ((here * len(group)).round() >= least)
+            code = int(excess.argmax())
             words = f"{here[code]:.0%} {_spelt(column, code)}", f"{there[code]:.0%}"
-            traits.append((float(here[code] - there[code]), str(column.name), *words))
+            traits.append((float(excess[code]), str(column.name), *words))
             continue
         here, there = own.isnan().double().mean(), every.isnan().double().mean()
-        traits.append(
-            (float(here - there), str(column.name), f"{here:.0%} {MISSING}", f"{there:.0%}")
-        )
+        gap = float(here - there) * (int(own.isnan().sum()) >= least)
+        traits.append((gap, str(column.name), f"{here:.0%} {MISSING}", f"{there:.0%}"))
         if 2 * here < 1:
             gap = 1 - column_shapes(own[~own.isnan(), None], every[~every.isnan(), None], [False])
             middle = "mean" if own.nanmedian() == every.nanmedian() else "median"

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mmd import Parts, Recipe
 from mmd.codings import Coding
+from mmd.disclosure import Disclosure
 from mmd.forecast import Forecast
 from mmd.training_set import Key
 from studies.objectives import Values
@@ -25,6 +26,7 @@ class Rows:
     points: NDArray[Any] | None
     """The training rows as `coding` encodes them, or None if that changes nothing."""
     labels: NDArray[Any] | None
+    disclosure: Disclosure
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -67,11 +67,13 @@ class Worker:
                 points=_tensor(rows.train if rows.points is None else rows.points),
                 labels=None if rows.labels is None else _tensor(rows.labels),
                 label_column=brief.label_column,
+                disclosure=rows.disclosure,
             )
         except ValueError as error:
             raise InputError(str(error)) from error
         self._judge = Judge(self._data, _tensor(rows.validation))
-        self._portraitist = Portraitist(Form.from_json(brief.form), brief.coding, self._data.values)
+        form, train = Form.from_json(brief.form), self._data.values
+        self._portraitist = Portraitist(form, brief.coding, train, rows.disclosure)
         if brief.recipe.space == "code":
             _ = self._data.components  # Here, since no lane waits for what another computes.
 

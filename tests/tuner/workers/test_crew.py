@@ -4,6 +4,7 @@ import torch
 
 from mmd import RECIPES, Parts
 from mmd.codings import Coding
+from mmd.disclosure import Disclosure
 from mmd.spaces import Autoencoder
 from studies.forms import Form
 from tuner.checkpoints import Checkpoints
@@ -33,7 +34,13 @@ def test_autoencoder_of_one_worker_is_not_trained_again_by_another(tmp_path, mon
     )
     crew = Crew(
         Team(hosts=hosts, share=lambda rows: rows, cores=0, place=""),
-        Rows(train=images, validation=images, points=None, labels=None),
+        Rows(
+            train=images,
+            validation=images,
+            points=None,
+            labels=None,
+            disclosure=Disclosure.unprotected(len(images)),
+        ),
         brief,
         Checkpoints(RunFolder(tmp_path)),
     )

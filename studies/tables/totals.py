@@ -1,0 +1,136 @@
+"""Rows that are sums of other rows: totals and subtotals, whatever they are called."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from studies.tables.numbers import PATTERNS, amounts, rounding, without_units
+from studies.tables.sheet import Sheet
+from studies.tables.spellings import Cells, probe
+
+COLUMNS = 32  # That are summed, of a wider table.
+TRAILING_ROWS = 3  # That may follow a grand total, such as a mean and a count.
+LONG_SUM = 8  # Terms, from which one sum at the table's end is no accident.
+DIGITS, MOST_DIGITS = 6, 4  # That must agree in all, and that one sum counts for.
+LISTED = 5
+
+
+def without_totals(sheet: Sheet) -> Sheet:
+    if not len(totals := find_totals(sheet.frame, sheet.share)):
+        return sheet
+    numbers = [str(number) for _, number in sheet.frame.index[totals[:LISTED]]]
+    listed = ", ".join(numbers) + ", ..." * (len(totals) > LISTED)
+    note = f"{sheet.frame.index[0][0]} {listed}: left out, as totals of other rows."
+    kept = np.setdiff1d(np.arange(len(sheet.frame)), totals)
+    return replace(sheet, frame=sheet.frame.iloc[kept], notes=[*sheet.notes, note])
+
+
+def find_totals(frame: pd.DataFrame, share: float = 1.0) -> np.ndarray:
+    """Their positions. They may stand below or above their rows, of which `share` were read."""
+    evidence = defaultdict[tuple[int, ...], float](float)
+    order = np.arange(len(frame))
+    for values in _amounts(frame):
+        for rows in (order, order[::-1]):
+            for found, digits in _sums(values[rows], share):
+                evidence[tuple(np.sort(rows[found]).tolist())] += digits
+    for totals, digits in sorted(evidence.items(), key=lambda pair: -pair[1]):
+        at_end = all(min(row, len(frame) - 1 - row) <= TRAILING_ROWS for row in totals)
+        if digits >= DIGITS and (at_end or _stand_out(frame, np.isin(order, totals))):
+            return np.array(totals)
+    return order[:0]
+
+
+def _amounts(frame: pd.DataFrame) -> Iterator[Cells]:
+    """Each column of numbers, under each decimal mark that reads most of it."""
+    for index in np.unique(np.linspace(0, frame.shape[1] - 1, COLUMNS).astype(int)):
+        series = frame.iloc[:, index]
+        if series.dtype.kind in "iuf":
+            yield series.to_numpy(np.float64, na_value=np.nan)
+        elif series.dtype.kind in "OU" and not isinstance(series.dtype, pd.CategoricalDtype):
+            yield from _read(series)
+
+
+def _read(series: pd.Series) -> Iterator[Cells]:
+    some = probe(series).dropna().astype(str).astype("string[pyarrow]")
+    if (some := without_units(some[some.ne("")])).empty:
+        return
+    fits = {mark: np.isfinite(amounts(some, mark)).mean() for mark in PATTERNS}
+    marks = [mark for mark, fit in fits.items() if fit >= max(0.5, *fits.values())]
+    if not some.str.contains("[.,]").any():
+        marks = marks[:1]
+    if marks:
+        text = series.astype("string[pyarrow]").fillna("")
+    if marks == ["."]:
+        with suppress(pa.ArrowInvalid):  # Plain numbers take a twentieth of the time.
+            yield np.asarray(pa.array(text.mask(text.eq(""))).cast(pa.float64()))
+            return
+    yield from (amounts(without_units(text), mark) for mark in marks)
+
+
+def _sums(values: Cells, share: float) -> Iterator[tuple[list[int], float]]:
+    """Rows that sum those before them, and the digits of agreement that speak for that."""
+    rows = np.flatnonzero(np.isfinite(values) & (values != 0))
+    if len(rows) <= LONG_SUM or np.abs(terms := values[rows]).max() > 1e100:
+        return
+    before = terms.cumsum() - terms
+    if share < 1:  # Only a last row that dwarfs the others can be told.
+        near = abs(terms[-1] - before[-1] / share) < abs(terms[-1]) / 4
+        yield [rows[-1]], DIGITS * (near and abs(terms[-1]) > 2 * np.abs(terms[:-1]).max())
+        return
+    if not (np.abs(terms - before) <= 2e-3 * np.abs(terms)).any():
+        return
+    scale, step = rounding(terms)
+    # A group of one row has a subtotal that repeats it, but so may the next row of data.
+    chains = dict(_chain(terms, step / scale, shortest) for shortest in (1, 2))
+    for found, digits in chains.items():
+        if not 0 < len(found) < len(rows) / 2 or rows[found[-1]] < len(values) / 2:
+            continue
+        totals, last = rows[[*found]].tolist(), rows[found[-1]]
+        if len(found) == 1 and (found[0] < LONG_SUM or len(values) - 1 - last > TRAILING_ROWS):
+            continue
+        if len(found) == 1:
+            dwarfs = abs(terms[found[0]]) > 2 * np.abs(terms[: found[0]]).max()
+            totals, digits = [*range(last, len(values))], digits + DIGITS / (1 if dwarfs else 2)
+        yield totals, digits
+
+
+def _chain(terms: Cells, unit: float, shortest: int) -> tuple[tuple[int, ...], float]:
+    """Each total ends a group. One that follows another sums several groups."""
+    found: list[int] = []
+    digits: dict[float, float] = {}  # By value: 1, 2, 3 over and over is one coincidence.
+    total, start, count = 0.0, 0.0, 0
+    outer, latest = [0.0], 0.0  # Where sums of several groups began, and where the last group did.
+    hopeless = 1.01 * terms.max() if terms.min() > 0 else math.inf
+    for index, term in enumerate(terms.tolist()):
+        # The terms were rounded after they were summed.
+        slack = min(unit * math.sqrt(count or index), 2e-3 * abs(term)) + 1e-6 * abs(term)
+        starts = [start] * (count >= shortest) if count else [*{outer[0], *outer[-3:]} - {latest}]
+        matched = next((one for one in starts if abs(total - one - term) <= slack), None)
+        if matched is not None:
+            found.append(index)
+            if count != 1:
+                digits[term] = min(MOST_DIGITS, math.log10(abs(term) / max(unit, slack)))
+            outer += [total] * (not count)
+            latest = start if count else matched
+            start, count = total, 0
+        elif total - start > hopeless:
+            break
+        else:
+            total, count = total + term, count + 1
+    return tuple(found), sum(digits.values())
+
+
+def _stand_out(frame: pd.DataFrame, totals: np.ndarray) -> bool:
+    """Whether these rows have a gap or a label that the others have not."""
+    for _, series in frame.items():
+        text = series.astype("string[pyarrow]").fillna("")
+        labels = text[totals][~text[totals].str.contains(r"^[-+]?[\d.,]+$")]
+        if (~labels.isin(text[~totals])).sum() > totals.sum() / 2:
+            return True
+    return False
