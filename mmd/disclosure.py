@@ -107,10 +107,10 @@ class Disclosure:
             starts, seen = [begin], set()
             for row in range(begin, end):
                 seen.add(people[row])
-                if len(seen) >= self.least and (
-                    row + 1 == end
-                    or (values[row] < values[row + 1] and values[starts[-1]] <= limits[row])
-                ):
+                if len(seen) < self.least or (row + 1 < end and values[row] == values[row + 1]):
+                    continue
+                room = len(seen) < 2 * self.least < end - row
+                if not (room and values[starts[-1]] > limits[row]):
                     starts.append(row + 1)
                     seen = set()
             if len(starts) > 1:

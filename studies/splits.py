@@ -68,6 +68,8 @@ def split(
     picked = free[(2 * np.arange(total) + 1) * len(free) // max(1, 2 * total)]
     for turn, index in enumerate(wanted):
         place[np.isin(groups, picked[turn :: len(wanted)]) & (given == 0)] = index
+        while people is not None and (place == index).sum() < MIN_ROWS and (place == 0).any():
+            place[(groups == groups[place == 0][0]) & (given == 0)] = index
 
     if repeats := len(values) - 1 - copies.max():
         notes.append(f"Repeated rows: {repeats:,}. A row and its copies stay in one split.")

@@ -178,6 +178,17 @@ def test_a_persons_rows_stay_in_one_split_and_count_once(visits, options):
     assert "Order within a person is not modelled" in dataset.notes[0]
 
 
+@pytest.mark.parametrize("serial", [True, False])
+def test_people_are_found_by_what_stays_the_same_over_their_rows(visits, serial):
+    salary = np.random.default_rng(1).integers(20_000, 90_000, 60).repeat(6)
+    table = visits[["height", "finding", "pulse"]].assign(k=visits.patient_id if serial else salary)
+    dataset = load(Given(data=table), Reading())
+    assert [*map(len, heights(dataset))] == [48, 6, 6]
+    assert [one.kind for one in dataset.form.columns][::3] == ["number", "integer"]
+    taxed = table.assign(k=1.2 * table.height)
+    assert "same" not in load(Given(data=taxed), Reading()).notes[0]
+
+
 def test_without_a_group_rows_count(visits):
     dataset = load(Given(data=visits), Reading(group="none"))
     assert heights(dataset)[0] & heights(dataset)[2]

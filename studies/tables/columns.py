@@ -18,7 +18,8 @@ from studies.reading import Reading
 from studies.tables import dtypes, fresh, identity
 from studies.tables.dates import COMPACT, DAY, compact_pattern, parse_dates, parse_times
 from studies.tables.describing import overruling
-from studies.tables.identity import Finding
+from studies.tables.identity import TRAIT, Finding
+from studies.tables.matching import find_matches
 from studies.tables.numbers import EXACT, parse_numbers, rounding
 from studies.tables.sheet import Sheet, cell_error
 from studies.tables.spellings import FEW_VALUES, Cells, Parsed
@@ -32,7 +33,7 @@ from studies.tables.tidying import (
 )
 
 WORDY = ("category", "boolean", "identifier", "text")
-ONE_TO_ONE = 1.1  # Pairs of values, for each value. Two people may share a name or a birthday.
+MATCHING = "its matching another column one to one"
 
 
 def read_columns(
@@ -45,7 +46,7 @@ def read_columns(
     """`kinds` says what some columns are. The others are recognised, from the `firsts` rows.
 
     `usual` has the convention by which a column is read, if its cells allow several. The last
-    result says why columns were taken for identifiers or free text.
+    result says why columns were taken for identifiers, free text or a person's traits.
     """
     frame = sheet.frame
     sources = [
@@ -57,11 +58,19 @@ def read_columns(
         parsed = [one.parsed for one in sources if one.parsed and one.parsed.option == option]
         conventions[option] = {one.evidence for one in parsed if one.evidence}
     read = [one.read(conventions, (usual or {}).get(one.name, "")) for one in sources]
-    for index in _matched_keys(sources, read, firsts):
-        read[index] = sources[index].as_private(Finding("its matching another column one to one"))
+    findings: dict[Any, Finding] = {}
+    if open_ones := [i for i, one in enumerate(sources) if not (one.kind or one.finding)]:
+        codes = [
+            (pd.factorize(one.series)[0] if one.finding else cells)[firsts]
+            for one, (_, cells) in zip(sources, read, strict=True)
+        ]
+        keys, traits = find_matches([column for column, _ in read], np.stack(codes).T, open_ones)
+        for index in keys:
+            read[index] = sources[index].as_private(Finding(MATCHING), read[index][0].kind)
+        findings = {sources[index].name: Finding(MATCHING, TRAIT) for index in traits}
     columns = [one.with_given_type(column) for one, (column, _) in zip(sources, read, strict=True)]
     cells = np.stack([cells for _, cells in read], 1)
-    findings = {one.name: one.finding for one in sources if one.finding}
+    findings |= {one.name: one.finding for one in sources if one.finding}
     return columns, np.where(np.isnan(cells), np.nan, cells + 0.0), findings  # One NaN, one zero.
 
 
@@ -113,7 +122,7 @@ class _Source:
         if not kind and not (column.spelling.before or column.spelling.after):
             judged = present & self._firsts
             lines = series.index.get_level_values(1).to_numpy()[judged]
-            if found := identity.of_numbers(self.name, values[judged], lines):
+            if found := identity.of_numbers(self.name, values[judged], lines, self._sheet.share):
                 return self._private(found, present, np.abs(values[present]).max(), column.kind)
             if identity.is_code(self.name) and np.abs(values[present]).max() < EXACT:
                 return self._categories(pd.Series(values).astype("Int64"), column.dtype)
@@ -121,11 +130,11 @@ class _Source:
             return self._too_large(column, values)
         return column, values
 
-    def as_private(self, finding: Finding) -> tuple[Column, Cells]:
+    def as_private(self, finding: Finding, otherwise: str = "category") -> tuple[Column, Cells]:
         series = self.series if self.typed else tidied(self.series, finding.kind)[0]
         present = series.notna().to_numpy()
         numeric = finding.kind == "identifier" and series.dtype.kind in "iuf" and present.any()
-        return self._private(finding, present, series.abs().max() if numeric else None, "category")
+        return self._private(finding, present, series.abs().max() if numeric else None, otherwise)
 
     def with_given_type(self, column: Column) -> Column:
         sheet = self._sheet
@@ -280,31 +289,6 @@ class _Source:
         else:
             column = fresh.prefixed(column, self.text)
         return column, np.where(present, 0.0, np.nan)
-
-
-def _matched_keys(
-    sources: list[_Source], read: list[tuple[Column, Cells]], firsts: np.ndarray
-) -> list[int]:
-    """Many-valued categories that go one to one with another column, as names with birthdays."""
-    suspects = [
-        index
-        for index, (column, cells) in enumerate(read)
-        if column.categories
-        and not sources[index].kind
-        and identity.may_be_key(column.name, np.unique(cells[firsts], return_counts=True)[1])
-    ]
-    others = [one for one in sources if suspects and not identity.is_thing(one.name)]
-    codes = {one.name: pd.factorize(one.series[firsts], use_na_sentinel=False)[0] for one in others}
-    sizes = {name: own.max() + 1 for name, own in codes.items()}
-
-    def is_matched(name: Any) -> bool:
-        return sizes[name] < 0.7 * firsts.sum() and any(
-            max(sizes[name], sizes[other]) <= (most := ONE_TO_ONE * min(sizes[name], sizes[other]))
-            and len(pd.unique(codes[name] * sizes[other] + codes[other])) <= most
-            for other in codes.keys() - {name}
-        )
-
-    return [index for index in suspects if is_matched(sources[index].name)]
 
 
 def _decimal_marks(likely: set[str], proven: set[str], text: pd.Series, separator: str) -> set[str]:

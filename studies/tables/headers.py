@@ -10,7 +10,7 @@ from studies.splits import FEWEST_ROWS
 from studies.tables.tidying import NO_VALUE
 
 VALUE = re.compile(r"[-+−(]?[$€£]?\s?\.?\d[\d\s.,:/'-]*([eE][-+]?\d+)?\s?[%$€£)]?")
-YEAR = re.compile(r"(19|20)\d\d")
+YEAR = re.compile(r"(1[789]|20)\d\d")
 NAME_STEPS = ({1}, {5}, {10}, {-1})
 SECOND_LINES = 2  # Surveys and instruments put questions or units below the names.
 

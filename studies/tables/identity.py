@@ -13,6 +13,7 @@ import pandas as pd
 
 from studies.tables.spellings import Cells, contains
 
+TRAIT = "trait"  # Of a finding: a measurement that stays the same over one person's rows.
 HANDFUL = 4  # So few values under a name like `phone` say yes or no.
 FEW = 12
 MANY = 30
@@ -32,8 +33,8 @@ PERSON = _any(
     "visitor policy case kunden? mitarbeiter mitglieds? paciente cliente"
 )
 ROLE = _any(
-    "agent author owner doctor physician nurse teacher manager supervisor driver rep salesperson "
-    "contact reviewer assignee operator technician seller buyer sender recipient by"
+    "agent author owner doctor physician nurse teacher manager supervisor driver sales_rep "
+    "salesperson contact reviewer assignee operator technician seller buyer sender recipient by"
 )
 THING = _any(
     "region country state city town county province district territory zone area market zip postal "
@@ -43,7 +44,7 @@ THING = _any(
     "channel campaign species breed job occupation title education diagnosis drug company supplier "
     "vendor sector industry colou?r"
 )
-KEY = _any("id uuid guid key rownames serial")
+KEY = _any("id idno uuid guid key rownames serial")
 NUMBER = _any("no nr num number nummer ref")
 RECORD = _any("invoice order record row ticket")
 CONTACT = _any(
@@ -62,6 +63,7 @@ CONTACT_NAME, TRACE_NAME = (
     re.compile(rf"\b{words}(?: (?:address|line|{NUMBER}))?$") for words in (CONTACT, TRACE)
 )
 LOOSE_PERSON = re.compile(rf"^(?:{PERSON}(?: code)?|name|[psu]?id)$")
+VAGUE = _any("subject father mother parent child case policy card account household staff")
 ROLE_NAME = re.compile(rf"\b{ROLE}(?: (?:name|{KEY}|{NUMBER}))?$")
 THING_NAME = re.compile(rf"\b{THING}(?: (?:name|code|{KEY}|{NUMBER}))?$")
 KEY_NAME = re.compile(rf"\b{KEY}$|^id\b|^unnamed$|\b{RECORD} ?(?:id|code|{NUMBER})$")
@@ -112,8 +114,8 @@ def by_content(text: pd.Series) -> Finding | None:
     return None
 
 
-def of_numbers(name: object, values: Cells, lines: Cells) -> Finding | None:
-    """For whole numbers, each with the line that it is on."""
+def of_numbers(name: object, values: Cells, lines: Cells, share: float) -> Finding | None:
+    """For whole numbers, each with the line that it is on. `share` of the lines were read."""
     words, counts = _words(name), pd.Series(values).value_counts().to_numpy()
     long = values.min() >= 10**6 and len(str(int(values.min()))) == len(str(int(values.max())))
     if PERSONAL_NAME.search(words) and len(counts) > 1:
@@ -128,13 +130,14 @@ def of_numbers(name: object, values: Cells, lines: Cells) -> Finding | None:
         return Finding("its content", personal=True)
     if len(counts) <= FEW:
         return None
-    if LOOSE_PERSON.search(words):
+    numbered = np.ptp(values) < 2 * len(counts) or values.max() < 10 * values.min()
+    if LOOSE_PERSON.search(words) and (numbered or not re.fullmatch(VAGUE, words)):
         return Finding("its name", personal=words != "id" or counts[0] > 1)
     if KEY_NAME.search(words) or is_code(name):
         return _by_key_name(words, counts)
     if MEASURE_NAME.search(words):
         return None
-    if len(counts) >= 0.99 * len(values) and _is_counter(values, lines):
+    if len(counts) >= 0.99 * len(values) and _is_counter(values, lines, share):
         return Finding("its counting")
     # Any other long number is as safe among the measurements, of which no single one is kept.
     recurs = len(counts) < 0.7 * len(values) and (values % 10).any()
@@ -160,7 +163,9 @@ def of_words(name: object, text: pd.Series) -> Finding | None:
         return Finding("its name", personal=True)
     if LOOSE_PERSON.search(words) and (len(counts) > FEW or mostly(FULL_NAME)):
         return Finding("its name", personal=len(counts) > FEW and (words != "id" or counts[0] > 1))
-    role = ROLE_NAME.search(words) or LOOSE_PERSON.search(words)
+    role = ROLE_NAME.search(words) or (
+        LOOSE_PERSON.search(words) and not re.fullmatch(VAGUE, words)
+    )
     if role and (mostly(FULL_NAME) or (len(counts) > HANDFUL and not _is_concentrated(counts))):
         return Finding("its name")
     sentences = values.iloc[:PROBED_VALUES].str.count(r"\s+").median() >= SENTENCE_WORDS - 1
@@ -177,11 +182,14 @@ def of_words(name: object, text: pd.Series) -> Finding | None:
     return Finding("its content") if named or serial else None
 
 
-def may_be_key(name: object, counts: np.ndarray) -> bool:
-    """Whether a category would be an identifier, if another column went with it one to one."""
-    counts = np.sort(counts)[::-1]
+def may_name_people(counts: np.ndarray) -> bool:
+    """Whether values with so many rows each are as many and as even as people would be."""
     many = len(counts) > MANY or FEW < len(counts) >= counts.sum() / MANY
-    return many and not (is_thing(name) or _is_concentrated(counts))
+    return many and not _is_concentrated(np.sort(counts)[::-1])
+
+
+def may_be_key(name: object) -> bool:
+    return not (CODE_NAME.search(words := _words(name)) or MEASURE_NAME.search(words))
 
 
 def is_code(name: object) -> bool:
@@ -227,10 +235,11 @@ def _is_concentrated(falling: np.ndarray) -> bool:
     return len(falling) > FEW and falling[:5].sum() > max(0.4, 10 / len(falling)) * falling.sum()
 
 
-def _is_counter(values: Cells, lines: Cells) -> bool:
+def _is_counter(values: Cells, lines: Cells, share: float) -> bool:
     """Of rows in any order, or of which some were deleted or not read."""
-    span, steps = np.ptp(lines) + 1, np.diff(values) / np.maximum(1, np.diff(lines))
-    return bool(np.ptp(values) < 1.5 * span or ((steps > 0).all() and np.median(steps) <= 2))
+    steps = np.diff(values) / np.maximum(1, np.diff(lines))
+    rising = (steps > 0).all() and 1 <= np.median(steps) <= 2
+    return bool(rising or np.ptp(values) < 1.5 * len(values) / share)
 
 
 def _pass_luhn(values: Cells) -> bool:

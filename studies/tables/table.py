@@ -70,7 +70,11 @@ def read_table(sheets: Sequence[Sheet], reading: Reading) -> Table:
         personal = (found := identity.of_words(name, words)) is not None and found.personal
         identifiers += [(series, personal)] * int(personal or kinds[name] == "identifier")
     firsts[len(first.frame) :] = False
-    return Table(columns, cells, find_people(identifiers, firsts))
+    traits = [(whole(name), False) for name, one in findings.items() if one.kind == identity.TRAIT]
+    people = find_people(identifiers, firsts)
+    if people is None and not any(personal for _, personal in identifiers):
+        people = find_people(traits, firsts)
+    return Table(columns, cells, people)
 
 
 def require_variety(

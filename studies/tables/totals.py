@@ -85,7 +85,10 @@ def _sums(values: Cells, share: float) -> Iterator[tuple[list[int], float]]:
         return
     if not (np.abs(terms - before) <= 2e-3 * np.abs(terms)).any():
         return
+    # To six digits, since a float32's 0.1 is no more precise for having fifteen.
     scale, step = rounding(terms)
+    if not step:
+        scale, step = rounding(terms.round(5 - math.floor(np.log10(np.median(np.abs(terms))))))
     # A group of one row has a subtotal that repeats it, but so may the next row of data.
     chains = dict(_chain(terms, step / scale, shortest) for shortest in (1, 2))
     for found, digits in chains.items():
@@ -96,7 +99,10 @@ def _sums(values: Cells, share: float) -> Iterator[tuple[list[int], float]]:
             continue
         if len(found) == 1:
             dwarfs = abs(terms[found[0]]) > 2 * np.abs(terms[: found[0]]).max()
-            totals, digits = [*range(last, len(values))], digits + DIGITS / (1 if dwarfs else 2)
+            if dwarfs:
+                totals, digits = [*range(last, len(values))], DIGITS
+            else:
+                digits = (digits + math.log10(found[0]) + 2) * (last + 1 == len(values))
         yield totals, digits
 
 
@@ -115,7 +121,10 @@ def _chain(terms: Cells, unit: float, shortest: int) -> tuple[tuple[int, ...], f
         if matched is not None:
             found.append(index)
             if count != 1:
+                # A sum of both signs wanders, and has a chance to fit at every row.
+                tries = max(1, count) if hopeless == math.inf else 1
                 digits[term] = min(MOST_DIGITS, math.log10(abs(term) / max(unit, slack)))
+                digits[term] -= math.log10(tries)
             outer += [total] * (not count)
             latest = start if count else matched
             start, count = total, 0

@@ -99,3 +99,7 @@ def test_plane_shows_no_lone_row():
     assert 220 < counts.sum() < 230.001
     assert not ((counts > 0.5) & (counts < 5)).any()
     assert (Plane(Coding(), points, singles(230, 1)).counts == 1).sum() > 10
+
+
+def test_short_column_with_a_heavy_tail_keeps_some_variety():
+    assert [len({*pooled(3.0 ** np.arange(n), singles(n))}) for n in (10, 18)] == [2, 2]

@@ -372,6 +372,7 @@ def test_ordinary_rows_are_no_totals(seed):
         *(random.integers(low, high, count) for low, high in ((0, 2), (0, 4), (-3, 4), (1, 50))),
         *(np.arange(count) % 3 + 1, np.ones(count), np.linspace(0, 1, count), np.arange(count)),
         random.lognormal(0, 3, count).round(2),
+        *random.normal(0, 1, (12, count)).round(1).astype("float32").astype(float),
         random.normal(42, 0.01, count).round(4),
         [f"name {index}" for index in range(count)],
     ]
