@@ -113,7 +113,7 @@ def _table_side(
             given, columns, cells[index], pooled[index], strict=True
         ):
             text = "" if pd.isna(row[before.name]) else str(row[before.name])
-            if before.categories and before.categories[int(real)] != after.categories[int(cell)]:
+            if before.categories and before.categories[int(real)] not in after.categories:
                 text = OTHER
             elif not before.categories and not np.isnan(real) and real != cell:
                 text = OTHER if np.isnan(cell) else f"~{show(after, np.array([cell]))[0]}"

@@ -132,6 +132,7 @@ def column_of(values, **options):
         (["a"] * 30 + ["b"] * 6 + [*"cccd"], {"a": 34, "b": 6}, "2 rare values count as a"),
         ([None] * 30 + ["b"] * 9 + ["c"], {"b": 9, None: 31}, "1 rare value counts as missing"),
         (pd.Categorical([7] * 30 + [*range(8, 18)]), {7: 30, 0: 10}, "count as 0"),
+        (["a"] * 30 + ["pro"] * 8 + ["PRO", "pro."], {"a": 30, "pro": 10}, "2 values"),
         ([True] * 38 + [False] * 2, {True: 40}, "constant, True"),
         (
             pd.Categorical(

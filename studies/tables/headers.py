@@ -106,7 +106,9 @@ def _search(head: list[Line], where: str) -> int | None:
 
 def _is_second_header(head: list[Line], index: int) -> bool:
     many = len(head) > index + FEWEST_ROWS
-    return many and len(head[index][1]) > 1 and _signs(head, index).only_names
+    if not many or len(cells := head[index][1]) == 1:
+        return False
+    return not "".join(cells).strip("-= ") or _signs(head, index).only_names
 
 
 def _signs(head: list[Line], index: int) -> _Signs:

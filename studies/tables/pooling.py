@@ -1,11 +1,12 @@
 """A table under the rule of disclosure: its rare categories pooled, and its rare numbers."""
 
 import math
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
 
-from mmd.disclosure import Disclosure
+from mmd.disclosure import Disclosure, Indices
 from studies.forms import Cell, Column
 from studies.tables.dates import DAY
 from studies.tables.numbers import rounding
@@ -21,38 +22,35 @@ def pool_categories(
 
     Rare ones become one new category. If even that would be rare, they join the commonest.
     """
-    codes, names = cells.astype(np.intp), [*column.categories]
-    own = codes[known]
-    counts, kept = np.bincount(own, minlength=len(names)), disclosure.shared(own, len(names))
-    if column.ordered:  # A scale's unused levels are its designer's, and no person's.
-        kept |= np.bincount(codes, minlength=len(names)) == 0
-    if disclosure.least == 1 or kept.all():
+    names, codes = column.categories, cells.astype(np.intp)
+    common = disclosure.shared(codes[known], len(names))
+    if disclosure.least == 1 or common.all():
         return column, cells
-    gap = kept[-1] and names[-1] is None
-    new: list[Cell] = [names[code] for code in np.flatnonzero(kept[: len(names) - gap])]
-    recoded, usual = kept.cumsum() - 1, np.flatnonzero(kept & (counts > 0))
-    apart = disclosure.shared((~kept[own]).astype(np.intp), 2)[1] and column.kind != "boolean"
-    target = -1
-    if column.ordered and len(usual := usual[usual < len(names) - gap] if gap else usual):
-        distances = np.abs(np.flatnonzero(~kept)[:, None] - usual)
-        recoded[~kept] = recoded[usual[distances.argmin(1)]]
-    elif apart or not len(usual):
-        target = new.index(OTHER) if OTHER in new else len(new)
-        new += [_stand_in(column)] * (target == len(new))
-        recoded[~kept], recoded[-1] = (
-            target,
-            len(new) if gap else recoded[-1] if kept[-1] else target,
-        )
+    codes = _respelt(names, common)[codes]
+    counts = np.bincount(codes, minlength=len(names))
+    rare = np.flatnonzero(~common & (counts > 0))
+    # A scale's unused levels are its designer's, and no person's.
+    kept = [names[code] for code in np.flatnonzero(common | (column.ordered & (counts == 0)))]
+    levels = np.flatnonzero(common & [name is not None for name in names])
+    together = disclosure.shared((~common[codes[known]]).astype(np.intp), 2)[1]
+    if column.ordered and len(levels):
+        fates = [names[code] for code in levels[np.abs(rare[:, None] - levels).argmin(1)]]
+    elif (together and column.kind != "boolean") or not common.any():
+        fates = [_stand_in(column)] * len(rare)
     else:
-        recoded[~kept] = target = recoded[usual[counts[usual].argmax()]]
-    rare = int((~kept & (counts > 0)).sum())
-    pooled = replace(column, categories=(*new, *[None] * int(gap)), pooled=int(target))
-    if rare:
-        fate = "the nearest level" if target < 0 else pooled.categories[target]
-        fate = "missing" if fate is None else fate
-        what = "1 rare value counts" if rare == 1 else f"{rare:,} rare values count"
-        pooled = replace(pooled, about=f"{what} as {fate}")
-    return pooled, recoded[codes].astype(np.float64)
+        fates = [names[(counts * common).argmax()]] * len(rare)
+    categories = sorted(dict.fromkeys(kept + fates), key=lambda name: name is None)
+    places = {name: code for code, name in enumerate(categories)}
+    recoded = np.array([places.get(name, 0) for name in names], np.float64)
+    recoded[rare] = [places[name] for name in fates]
+    column = replace(column, categories=tuple(categories))
+    if fates:
+        what = "1 rare value counts" if len(rare) == 1 else f"{len(rare):,} rare values count"
+        fate = (
+            "the nearest level" if column.ordered else "missing" if fates[0] is None else fates[0]
+        )
+        column = replace(column, pooled=places[fates[0]], about=f"{what} as {fate}")
+    return column, recoded[codes]
 
 
 def pool_numbers(
@@ -65,6 +63,19 @@ def pool_numbers(
         usual = 10**15 if column.kind in ("number", "integer") else 7 * DAY
         column = column if shown else replace(column, step=float(math.gcd(int(column.step), usual)))
     return column, disclosure.pooled(cells, exact, column.scale, column.step)
+
+
+def _respelt(names: tuple[Cell, ...], common: np.ndarray) -> Indices:
+    """Each category's code, or for a rare `TEAM` or `team.` that of a common `team`."""
+
+    def loosely(name: Cell) -> Cell:
+        if not isinstance(name, str):
+            return name
+        return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+    usual = {loosely(names[code]): code for code in np.flatnonzero(common)}
+    pairs = enumerate(zip(names, common, strict=True))
+    return np.array([i if kept else usual.get(loosely(name), i) for i, (name, kept) in pairs])
 
 
 def _stand_in(column: Column) -> Cell:

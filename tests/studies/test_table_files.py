@@ -60,6 +60,7 @@ WAYS = {
     "separator hint": lambda t: "sep=;\n" + csv(t, sep=";"),
     "empty rows": lambda t: "\n" + in_the_middle(t, "\n,,,,,,,,,\n  \n") + ",,,\n\n",
     "empty columns": lambda t: "".join(f",{line},,\n" for line in csv(t).splitlines()),
+    "rule below the header": lambda t: csv(t).replace("\n", "\n" + "-," * 9 + "-\n", 1),
     "header again": lambda t: in_the_middle(t, csv(t[:0])),
     "total and remark": lambda t: csv(t) + "Total,,,,99.5,12,,,,\n\nFigures are provisional\n",
     "whole numbers with a point": lambda t: csv(t.astype({"customer_id": float})),
