@@ -108,8 +108,10 @@ class Finding:
 def by_content(text: pd.Series) -> Finding | None:
     """Cells that no reader of numbers or dates should see."""
     values = text.iloc[: 20 * PROBED_VALUES].drop_duplicates().iloc[:PROBED_VALUES]
+    if contains(values, r"^-?(?:0|[1-9]\d*)(?:\.\d+)?$").all():  # Quick, and most columns are so.
+        return None
     for pattern, personal in ((CONTACT_CELL, True), (TRACE_CELL, False)):
-        if len(values) and contains(values, pattern).mean() > 0.3:
+        if contains(values, pattern).mean() > 0.3:
             return Finding("its content", personal=personal)
     return None
 

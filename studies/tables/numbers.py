@@ -164,10 +164,9 @@ def _likely_marks(bare: pd.Series, unit: str) -> set[str]:
     Beside decimals such as 64.180, a 982 would be 982.000. Beside the likes of 64.187, others would
     have one or two decimals.
     """
-    distinct = bare.drop_duplicates()
-    marked = distinct[distinct.str.contains("[.,]")]
-    if marked.empty:
+    if (marked := bare[contains(bare, "[.,]")].drop_duplicates()).empty:
         return set()
+    distinct = bare.drop_duplicates()
     whole = distinct[_matches(distinct, r"[-+]?[1-9]\d*")]
     if min(len(whole), len(marked)) >= 3:
         return {"," if "." in marked.iloc[0] else "."}
@@ -178,7 +177,8 @@ def _likely_marks(bare: pd.Series, unit: str) -> set[str]:
 
 
 def _spelling(bare: pd.Series, before: str, after: str, mark: str) -> Spelling:
-    some = probe(bare)
+    if not contains(some := probe(bare), r"[^-\d]").any():
+        return Spelling(before=before, after=after, mark=mark)
     grouping = extract(some, rf"\d(?P<it>[{OTHER_MARK[mark]}{GROUPING}])\d")["it"].dropna()
     decimals = extract(some, rf"^[^{mark}]*[{mark}]?(?P<it>\d*)$")["it"].str.len()
     fixed = decimals.notna().all() and decimals.min() == decimals.max() <= MOST_DECIMALS

@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from studies.tables.numbers import PATTERNS, amounts, rounding, without_units
 from studies.tables.sheet import Sheet
-from studies.tables.spellings import Cells, probe
+from studies.tables.spellings import Cells, contains, probe
+from studies.tables.tidying import TEXT
 
 COLUMNS = 32  # That are summed, of a wider table.
 TRAILING_ROWS = 3  # That may follow a grand total, such as a mean and a count.
@@ -57,20 +58,19 @@ def _amounts(frame: pd.DataFrame) -> Iterator[Cells]:
 
 
 def _read(series: pd.Series) -> Iterator[Cells]:
-    some = probe(series).dropna().astype(str).astype("string[pyarrow]")
-    if (some := without_units(some[some.ne("")])).empty:
+    some = probe(series).dropna().astype(str).astype(TEXT)
+    if not len(some := some[some.ne("")]) or contains(some, r"^\D{0,5}\d").mean() < 0.5:
         return
-    fits = {mark: np.isfinite(amounts(some, mark)).mean() for mark in PATTERNS}
-    marks = [mark for mark, fit in fits.items() if fit >= max(0.5, *fits.values())]
-    if not some.str.contains("[.,]").any():
-        marks = marks[:1]
-    if marks:
-        text = series.astype("string[pyarrow]").fillna("")
-    if marks == ["."]:
+    text = series.astype(TEXT).fillna("")
+    if not contains(some, r"\.\d{3}$").any() or contains(some, r"\.(\d\d?|\d{4,})$").any():
         with suppress(pa.ArrowInvalid):  # Plain numbers take a twentieth of the time.
             yield np.asarray(pa.array(text.mask(text.eq(""))).cast(pa.float64()))
             return
-    yield from (amounts(without_units(text), mark) for mark in marks)
+    some = without_units(some)
+    fits = {mark: np.isfinite(amounts(some, mark)).mean() for mark in PATTERNS}
+    marks = [mark for mark, fit in fits.items() if fit >= max(0.5, *fits.values())]
+    for mark in marks[: 2 if contains(some, "[.,]").any() else 1]:
+        yield amounts(without_units(text), mark)
 
 
 def _sums(values: Cells, share: float) -> Iterator[tuple[list[int], float]]:
@@ -138,7 +138,7 @@ def _chain(terms: Cells, unit: float, shortest: int) -> tuple[tuple[int, ...], f
 def _stand_out(frame: pd.DataFrame, totals: np.ndarray) -> bool:
     """Whether these rows have a gap or a label that the others have not."""
     for _, series in frame.items():
-        text = series.astype("string[pyarrow]").fillna("")
+        text = series.astype(TEXT).fillna("")
         labels = text[totals][~text[totals].str.contains(r"^[-+]?[\d.,]+$")]
         if (~labels.isin(text[~totals])).sum() > totals.sum() / 2:
             return True
