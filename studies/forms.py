@@ -67,7 +67,7 @@ class Column:
     """Between the new identifiers of two seeds. With 0, as in format 2, all seeds count alike."""
     spelling: Spelling = Spelling()
     holder: str = ""
-    """`object`, `decimal`, `arrow` or a string dtype, where a frame held `dtype`'s values so."""
+    """`object`, `decimal`, `arrow` or a dtype's name, where a frame held `dtype`'s values so."""
     arrow: str = ""
     """Its Arrow type, if the data had one."""
     about: str = ""

@@ -56,7 +56,9 @@ def test_study_file_and_export_examples_run(root, command, customers, tmp_path, 
     assert names["samples"].shape == (100, len(names["about"]["columns"]))
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/report.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/commands.md", "docs/report.md", "docs/privacy.md"]
+)
 def test_commands_parse(root, page):
     lines = re.findall(r"(?:^| )mmd-tune (\w[^#\n]*)", "".join(blocks(root / page, "sh")), re.M)
     assert lines

@@ -4,6 +4,7 @@ A cell is a number, a count of microseconds or a category's code, with NaN for a
 Of an identifier or of free text, it says only whether there is one.
 """
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -154,7 +155,10 @@ class _Source:
 
     def _may_be_dates(self) -> bool:
         """Numbers such as 20210314."""
-        if self.series.dtype.kind not in "iuf" or (values := self.series.dropna()).empty:
+        if (
+            self.series.dtype.kind not in "iuf"
+            or (values := self.series.dropna().astype(float)).empty
+        ):
             return False
         if not (0 < values.min() <= values.max() < EXACT) or (values % 1).any():
             return False
@@ -262,6 +266,10 @@ class _Source:
         if not kind and not types.is_bool_dtype(series):
             judged = series[series.notna().to_numpy() & self._firsts].astype(TEXT)
             if found := identity.of_words(self.name, judged):
+                if found.why in identity.UNSURE and identity.seems_measured(self.name, judged):
+                    way_out = f"--column {shlex.quote(f'{self.name}=identifier')}"
+                    problem = f"is no number or date that can be read; mend it, or give {way_out}"
+                    raise cell_error(judged, 0, problem)
                 return self.as_private(found)
         return self._categories(series, dtype)
 

@@ -25,7 +25,8 @@ MONTH_NUMBERS = {
 }
 CLOCK = (
     r"(?P<hours>\d{1,2}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?[ \x{202f}]?"
-    r"(?P<half>[ap]\.?m\.?)? ?(?:(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)|(?P<place>[a-z]{1,5}))?"
+    r"(?P<half>[ap]\.?m\b\.?)? ?(?:(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)"
+    r"|(?P<place>[a-z][a-z/_]*(?:[-+]\d[\d:]*)?))?"
 )
 MOMENT = rf"^(?P<date>.*?)(?:(?:^|,? +|t){CLOCK})?$"
 # By their number of digits: what digits alone may stand for, and the same with marks.
@@ -152,7 +153,7 @@ def _pattern(text: pd.Series, parts: pd.DataFrame, order: str) -> str:
         opening, rest = re.split(r"\d+:\d\d(?::\d\d(?:[.,]\d+)?)?", clock, maxsplit=1)
         if own["half"]:
             rest = re.sub(r"(?i)[ap]\.?m\.?", lambda half: f"%{_case(half[0])}p", rest, count=1)
-        if own["date"]:  # Such times have been moved to UTC.
+        if own["date"] and own["zone"]:  # Such times have been moved to UTC.
             rest = re.sub(r"[-+][\d:]+$", lambda zone: "+" + re.sub(r"\d", "0", zone[0][1:]), rest)
         clock = f"{opening}{hours}:%M{seconds}{rest}"
     return f"{_date_pattern(date, parts['date'], order)}{clock}"
@@ -215,7 +216,7 @@ def _fields(date: str, order: str) -> dict[str, str]:
     if compact := re.fullmatch(r"((?:19|20)\d\d)(\d\d)(\d\d)", date):
         words = [*compact.groups()]
     else:
-        words = re.split(r"[-/., ]+", WEEKDAY.sub("", date).rstrip("."))
+        words = re.split(r"[-/., 年月]+", WEEKDAY.sub("", date).rstrip(".月日"))
     named = [index for index, word in enumerate(words) if word in MONTH_NUMBERS]
     if len(words) == 2 and len(words[0 if not named else 1]) == 4 and named != [1]:
         words, order = [*words, "1"], "myd" if named else "ymd"  # A month.

@@ -23,6 +23,10 @@ def holder_of(series: pd.Series) -> str:
         return "arrow"
     if isinstance(series.dtype, pd.StringDtype) and str(series.dtype) == "string":
         return f"string[{series.dtype.storage}]"
+    if isinstance(series.dtype, pd.PeriodDtype):
+        return str(series.dtype)
+    if isinstance(series.dtype, pd.SparseDtype):
+        return f"Sparse[{series.dtype.subtype}]"
     if series.dtype == object:
         return "decimal" if types.infer_dtype(series) == "decimal" else "object"
     return ""

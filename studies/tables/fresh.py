@@ -9,6 +9,7 @@ from studies.forms import Column
 
 PREFIX = "synthetic-"
 STRIDE = 10**9  # The most samples of one seed.
+LEAST_STRIDE = 100
 SEEDS = {8: 1, 16: 8, 32: 2_048}  # That an integer type of so many bits has room for.
 
 
@@ -28,8 +29,9 @@ def numbered(column: Column, largest: int, gaps: bool) -> Column:
     elif (limits := np.iinfo(dtype.lower())).bits in SEEDS:
         if 2 * first > limits.max:
             first = int(str(largest)[0] + "9" * (len(str(largest)) - 1)) + 1
-        stride = max(1, (int(limits.max) - first) // SEEDS[limits.bits])
-        return replace(column, fresh=first, stride=stride)
+        if (stride := (int(limits.max) - first) // SEEDS[limits.bits]) >= LEAST_STRIDE:
+            return replace(column, fresh=first, stride=stride)
+        dtype = "int64" if dtype.islower() else "Int64"
     return replace(column, dtype=dtype, fresh=first, stride=STRIDE)
 
 

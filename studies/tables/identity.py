@@ -14,6 +14,7 @@ import pandas as pd
 from studies.tables.spellings import Cells, contains
 
 TRAIT = "trait"  # Of a finding: a measurement that stays the same over one person's rows.
+UNSURE = ("its few repeats", "its sentences")
 HANDFUL = 4  # So few values under a name like `phone` say yes or no.
 FEW = 12
 MANY = 30
@@ -88,10 +89,15 @@ TRACE_CELL = "|".join(
     (
         r"^[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-|^https?://|^(?:[0-9a-fA-F]{2}:){5}",
         r"^(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}$",  # An IP address.
-        r"(?i:^\d+\w?,? .*\b(?:st|street|ave|avenue|rd|road|lane|ln|drive|dr|blvd|way|court|close"
-        r"|place|terrace|rue)\b|(?:straße|strasse|str\.|weg|gasse|platz|straat|gatan) \d+)",
     )
 )
+STREET = (
+    r"(?i)\b\d+\w?,? (?:\S+ ){0,3}(?:st|street|ave|avenue|rd|road|lane|ln|drive|dr|blvd|way|court"
+    r"|close|place|terrace|rue)\b|(?:straße|strasse|str\.|weg|gasse|platz|straat|gatan) \d+"
+)
+TWO_WORDS = r"^\pL{2,}[ ._]\pL{2,}$"
+MOMENT = r"\d:\d\d.*\b(?:19|20)\d\d\b|\b(?:19|20)\d\d\b.*\d:\d\d"
+AMOUNT_NAME = re.compile(r"\b(date|time|timestamp|price|amount|cost|revenue|salary|income|total)$")
 CAPITALISED = r"[A-ZÀ-ÞĀ-Ž][^\s\d,_]*"
 FULL_NAME = rf"^{CAPITALISED}(?:,? (?:{CAPITALISED}|van|von|de|der|da|di|el)){{1,3}}$"
 SERIAL = r"^[A-Za-z]{0,10}[-_ #]?\d[\d-]{2,}[A-Za-z]?$|^[0-9a-f]{8,}$"
@@ -161,6 +167,8 @@ def of_words(name: object, text: pd.Series) -> Finding | None:
 
     if found := by_content(values) or _by_contact_name(words, counts):
         return found
+    if len(counts) > HANDFUL and mostly(STREET):
+        return Finding("its content")
     if PERSONAL_NAME.search(words):
         return Finding("its name", personal=True)
     if LOOSE_PERSON.search(words) and (len(counts) > FEW or mostly(FULL_NAME)):
@@ -179,9 +187,22 @@ def of_words(name: object, text: pd.Series) -> Finding | None:
         return _by_key_name(words, counts)
     if sentences and len(counts) > 4 * FEW and not _is_concentrated(counts):
         return Finding("its sentences", "text")
-    named = mostly(FULL_NAME) and not _is_concentrated(counts[1:])
+    # In lower case, names look like any two words. They give themselves away by few rows each.
+    sparse = MANY < len(counts) >= counts.sum() / FEW and mostly(TWO_WORDS)
+    named = (sparse or mostly(FULL_NAME)) and not _is_concentrated(counts[1:])
     serial = len(counts) > MANY and mostly(SERIAL) and not is_code(name)
     return Finding("its content") if named or serial else None
+
+
+def seems_measured(name: object, text: pd.Series) -> bool:
+    """Whether text that hardly repeats is amounts or moments, in a spelling that is not read."""
+    some = text.iloc[:PROBED_VALUES]
+    named = AMOUNT_NAME.search(_words(name)) and contains(some, r"\d").mean() > 0.9
+    return bool((named or contains(some, MOMENT).mean() > 0.9) and some.str.len().median() < 45)
+
+
+def is_measure(name: object) -> bool:
+    return bool(MEASURE_NAME.search(_words(name)))
 
 
 def may_name_people(counts: np.ndarray) -> bool:
@@ -191,7 +212,7 @@ def may_name_people(counts: np.ndarray) -> bool:
 
 
 def may_be_key(name: object) -> bool:
-    return not (CODE_NAME.search(words := _words(name)) or MEASURE_NAME.search(words))
+    return not (CODE_NAME.search(_words(name)) or is_measure(name))
 
 
 def is_code(name: object) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from studies.forms import Spelling
+from studies.tables.identity import is_measure
 from studies.tables.sheet import cell_error
 from studies.tables.spellings import FEW_VALUES, Cells, Parsed, contains, extract, fitting, probe
 from studies.tables.tidying import with_plain_digits
@@ -20,7 +21,7 @@ CURRENCY = (
     r"|SAR|ZAR|NGN|KES|EGP|BRL|MXN|ARS|CLP|COP|KRW|THB|IDR|MYR|PHP|VND|TWD|PKR"
 )
 AFFIXED = (
-    rf"(?s)^(?P<sign>[-+(]?)(?P<before>(?:{CURRENCY}|%|R[{SPACES}])[{SPACES}]*)?(?P<digits>.*?)"
+    rf"(?s)^(?P<sign>[-+(]?)(?P<before>(?:{CURRENCY}|%|[A-Z][A-Za-z]{{0,2}}[./]*[{SPACES}])[{SPACES}]*)?(?P<digits>.*?)"
     rf"(?P<after>[{SPACES}]*[\pL\p{{Sc}}%°][\pL\p{{Sc}}%°/²³.]{{0,11}})?(?P<close>[-)]?)$"
 )
 PLAIN = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -63,7 +64,7 @@ def parse_numbers(text: pd.Series, decimal: str, forced: bool) -> Parsed | None:
             return None
         pointed = bare.str.contains(marks[0], regex=False).any()
         readings = {mark: _floats(_plain(bare, mark)) for mark in marks}
-    if not forced and not (before or after) and _are_codes(bare, marks, pointed):
+    if not forced and not (before or after) and _are_codes(text.name, bare, marks, pointed):
         return None
     if (unit := (before + after).strip()) == "%":
         readings = {mark: _hundredths(values) for mark, values in readings.items()}
@@ -135,6 +136,10 @@ def _unit(text: pd.Series, forced: bool) -> tuple[pd.Series, str, str]:
     # 3A is a seat and 36 months a term, but a column of many such as 71.5 kg is measured.
     apart = contains(parts["after"][own], f"^[{SPACES}]").all() or bare.str.contains("[.,]").any()
     measured = (forced or bare[numeric].nunique() > FEW_VALUES) and own.sum() > numeric.sum() / 5
+    if (
+        parts["before"][own].ne("").any() and not money
+    ):  # QAR 12.50 is an amount, and Lot 12 is none.
+        measured = measured and contains(bare, "[.,]").any()
     if not (money or (measured and len(tally) <= (MOST_UNITS if apart else 1))):
         return bare.where(units.eq(""), text), "", ""
     first = int((own & numeric).argmax())
@@ -145,13 +150,13 @@ def _unit(text: pd.Series, forced: bool) -> tuple[pd.Series, str, str]:
     return bare.where(numeric, text), parts["before"].iloc[first], parts["after"].iloc[first]
 
 
-def _are_codes(bare: pd.Series, marks: list[str], pointed: bool) -> bool:
+def _are_codes(name: object, bare: pd.Series, marks: list[str], pointed: bool) -> bool:
     """Whether their spelling holds more than their value, as that of 008.45 or version 3.10."""
     if not pointed:
         return bool(_matches(bare, CODE).any())
     if _matches(bare, PADDED).any():
         return bool(bare.str.len().nunique() > 1 or bare.nunique() <= len(bare) / 2)
-    if len(marks) > 1 or probe(bare).nunique() > FEW_VALUES:
+    if len(marks) > 1 or is_measure(name) or probe(bare).nunique() > FEW_VALUES:
         return False
     # No program writes 3.10 beside 3.9: it gives all numbers as many decimals, or the fewest.
     distinct = bare.drop_duplicates()

@@ -25,6 +25,8 @@ def plainly_typed(series: pd.Series) -> tuple[pd.Series, str]:
     if isinstance(series.dtype, pd.ArrowDtype):
         plain = series.array.__arrow_array__().to_pandas(integer_object_nulls=True)
         series = plain.set_axis(series.index).rename(series.name)
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
     dtype, content = str(series.dtype), types.infer_dtype(series)
     if content == "string" or (series.dtype == object and series.isna().all()):
         return series.astype(TEXT), dtype
@@ -60,7 +62,7 @@ def tidied(text: pd.Series, kind: str) -> tuple[pd.Series, str]:
         dtype = "bool" if len(filled) == len(words) else "boolean"
     elif kind and len(filled) and all_match(filled, r"^(?:0|-?[1-9]\d{0,14})$"):
         words, dtype = words.astype("Int64"), "int64" if len(filled) == len(words) else "Int64"
-    return words.take(codes).set_axis(text.index), dtype
+    return words.take(codes).set_axis(text.index).rename(text.name), dtype
 
 
 def _has_places(name: object, words: pd.Series) -> bool:
@@ -70,7 +72,9 @@ def _has_places(name: object, words: pd.Series) -> bool:
         return False
     regions = re.search("region|continent|market|territory|geo", str(name), re.IGNORECASE)
     abbreviated = others.isin(["EMEA", "APAC", "LATAM", "EU"]).any()
-    continents = regions and others.isin(["Europe", "Asia", "Africa"]).any()
+    continents = (
+        regions and (others.isin(["Europe", "Asia", "Africa"]) | others.str.isupper()).any()
+    )
     return bool(abbreviated or continents or (len(words) > 2 and all_match(others, "^[A-Z]{2}$")))
 
 

@@ -19,6 +19,7 @@ COLUMNS = 32  # That are summed, of a wider table.
 TRAILING_ROWS = 3  # That may follow a grand total, such as a mean and a count.
 LONG_SUM = 8  # Terms, from which one sum at the table's end is no accident.
 DIGITS, MOST_DIGITS = 6, 4  # That must agree in all, and that one sum counts for.
+GIANT = 30
 LISTED = 5
 
 
@@ -42,7 +43,7 @@ def find_totals(frame: pd.DataFrame, share: float = 1.0) -> np.ndarray:
                 evidence[tuple(np.sort(rows[found]).tolist())] += digits
     for totals, digits in sorted(evidence.items(), key=lambda pair: -pair[1]):
         at_end = all(min(row, len(frame) - 1 - row) <= TRAILING_ROWS for row in totals)
-        if digits >= DIGITS and (at_end or _stand_out(frame, np.isin(order, totals))):
+        if digits >= DIGITS and (at_end or _stand_out(frame, np.isin(order, totals), share == 1)):
             return np.array(totals)
     return order[:0]
 
@@ -79,7 +80,9 @@ def _sums(values: Cells, share: float) -> Iterator[tuple[list[int], float]]:
     if len(rows) <= LONG_SUM or np.abs(terms := values[rows]).max() > 1e100:
         return
     before = terms.cumsum() - terms
-    if share < 1:  # Only a last row that dwarfs the others can be told.
+    if share < 1:  # Of a part, only sums that dwarf the rows can be told.
+        giants = rows[np.abs(terms) > GIANT * np.quantile(np.abs(terms), 0.99)]
+        yield giants.tolist(), DIGITS * bool(len(giants))
         near = abs(terms[-1] - before[-1] / share) < abs(terms[-1]) / 4
         yield [rows[-1]], DIGITS * (near and abs(terms[-1]) > 2 * np.abs(terms[:-1]).max())
         return
@@ -135,11 +138,16 @@ def _chain(terms: Cells, unit: float, shortest: int) -> tuple[tuple[int, ...], f
     return tuple(found), sum(digits.values())
 
 
-def _stand_out(frame: pd.DataFrame, totals: np.ndarray) -> bool:
-    """Whether these rows have a gap or a label that the others have not."""
+def _stand_out(frame: pd.DataFrame, totals: np.ndarray, summed: bool) -> bool:
+    """Whether these rows have a gap or a label that the others have not.
+
+    Unless they were `summed`, a label counts only in a column whose labels repeat.
+    """
     for _, series in frame.items():
         text = series.astype(TEXT).fillna("")
         labels = text[totals][~text[totals].str.contains(r"^[-+]?[\d.,]+$")]
+        if not summed and text.nunique() > len(text) / 100:
+            labels = labels[labels.eq("")]
         if (~labels.isin(text[~totals])).sum() > totals.sum() / 2:
             return True
     return False

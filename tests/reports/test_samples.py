@@ -57,6 +57,7 @@ SPELLINGS = {
         for pattern in (
             *("%d.%m.%Y", "%m/%d/%y", "%Y%m%d", "%Y%m%d%H%M%S", "%A, %B %d, %Y", "%b %Y"),
             *("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M EST", "%H:%M", "%I:%M:%S %p"),
+            *("%Y年%m月%d日", "%Y-%m-%d %H:%M America/New_York", "%Y-%m-%d %H:%M UTC+2"),
         )
     },
 }
@@ -115,6 +116,8 @@ def typed():
             "dose": np.array([0.1, 0.2, 0.7, 0.7], "float32")[SMALL],
             "a=b": pd.Series(["yes", None, "no=1", "yes"])[SMALL].array,
             "built": MOMENTS.normalize() - pd.DateOffset(years=121),
+            "month": MOMENTS.to_period("M"),
+            "sparse": pd.arrays.SparseArray(SMALL),
             "opened": [datetime.time(8 + n) for n in SMALL],
         }
     )

@@ -255,6 +255,7 @@ def grouped(number, mark):
         (lambda n: f"R$ {grouped(n % 3_000 + 1, '.')},00", ";"),
         (lambda n: f"US${n % 3_000 + 1:,.2f}", ","),
         (lambda n: f"{n % 3_000 + 1},00 zł", ";"),
+        (lambda n: f"S/ {n % 3_000 + 1}.00", ","),
         (lambda n: f"₩{n % 3_000 + 1:,}", ","),
         (lambda n: f"{n % 3_000 + 1} kg", ","),
         (lambda n: str(n % 3_000 + 1).translate({48 + d: 0xFF10 + d for d in range(10)}), ","),
@@ -275,6 +276,7 @@ def test_amounts_with_marks_and_units_are_numbers(tmp_path, spell, separator):
         (["refused" if n % 2 else n for n in AMOUNTS], "'refused' is not a number"),
         ([f"{n} {'kg' if n % 3 else 'lb'}" for n in AMOUNTS], "lb' is not in kg"),
         (DAYS.strftime("%Y-%m-%d 10:00 ") + ["EST", "EDT"] * 30, "has another time zone"),
+        (DAYS.strftime("%a %b %d %H:%M:%S %Y"), "is no number or date that can be read"),
         (DAYS.strftime("%d/%m/29"), "may be in either century"),
         (["x" * (2**24 + 1), *"ab" * 30], "a cell may have 16,777,216 characters"),
     ],
@@ -385,6 +387,9 @@ def test_long_table_loses_its_total_and_is_refused_with_subtotals(tmp_path, monk
     table = pd.concat([sales()] * 10).assign(revenue=RANDOM.integers(1, 900, 600))
     dataset = read(tmp_path / "t.csv", csv(pd.concat([table, summed(table, "")])))
     assert "line 602: left out, as totals" in " ".join(dataset.notes)
+    halves = [part for half in (table[:300], table[300:]) for part in (half, summed(half, "Half"))]
+    dataset = read(tmp_path / "t.csv", csv(pd.concat(halves)))
+    assert "line 302, 603: left out" in " ".join(dataset.notes)
     with pytest.raises(InputError, match="line 22 is a subtotal"):
         read(tmp_path / "t.csv", csv(pd.concat(by_region(sales()) * 10)))
 
