@@ -8,6 +8,11 @@ import pandas as pd
 import pytest
 
 
+def read_samples(path):
+    semicolons = ";" in path.read_text()
+    return pd.read_csv(path, sep=";" if semicolons else ",", decimal="," if semicolons else ".")
+
+
 def test_format_1_opens_and_gives_the_same_samples(command, root, tmp_path):
     run = shutil.copytree(root / "tests/stored/format-1", tmp_path / "run")
     assert command("sample", run, "-n", 3, "-o", tmp_path / "s.npy").status == 0
@@ -28,6 +33,7 @@ def test_format_1_opens_and_gives_the_same_samples(command, root, tmp_path):
         ("format-2-array", "wide.npy", 3),
         ("format-2-autoencoder", "small.npy", 3),
         ("format-2-critic", "small.npy", 3),
+        ("format-3", "visits.csv", 3),
     ],
 )
 def test_study_opens_gives_the_same_samples_and_goes_on(command, root, tmp_path, name, data, seed):
@@ -36,7 +42,7 @@ def test_study_opens_gives_the_same_samples_and_goes_on(command, root, tmp_path,
     made = tmp_path / expected.name
     assert command("sample", run, "-n", 5, "--seed", seed, "-o", made).status == 0
     if made.suffix == ".csv":
-        pd.testing.assert_frame_equal(pd.read_csv(made), pd.read_csv(expected), rtol=1e-3)
+        pd.testing.assert_frame_equal(*map(read_samples, (made, expected)), rtol=1e-3)
     else:
         assert np.allclose(np.load(made), np.load(expected), atol=1e-3)
     before = json.loads(command("status", run, "--json").out)
@@ -49,3 +55,13 @@ def test_study_opens_gives_the_same_samples_and_goes_on(command, root, tmp_path,
     assert (done.status, "damaged" in done.err) == (0, False)
     legs = json.loads(command("status", run, "--json").out)["full_run"]["scores"]
     assert [leg["iterations"] for leg in legs] == [before["final"]["iterations"], 80]
+
+
+def test_earlier_runs_study_file_trains_it_again_under_the_rule(command, root, tmp_path):
+    run = shutil.copytree(root / "tests/stored/format-2-categories", tmp_path / "run")
+    assert b'\\"rare\\"' in (run / "model.safetensors").read_bytes()
+    done = command("tune", run / "study.toml", "--out", tmp_path / "again")
+    assert (done.status, "the same patient_id" in done.err) == (0, True)
+    assert b'\\"rare\\"' not in (tmp_path / "again/model.safetensors").read_bytes()
+    (run / "visits.csv").write_text((run / "visits.csv").read_text().replace("w1;", "w2;"))
+    assert "fingerprint" in command("tune", run / "study.toml", "--out", tmp_path / "other").err
