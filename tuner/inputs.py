@@ -14,6 +14,7 @@ from studies.settings import Settings
 from tuner.folder import RunFolder, write
 
 END_BYTES = 2**20
+COMPARED_BYTES = 2 * 10**8  # A larger file is slow to read, and no frame gave the same part of it.
 WITNESSES = 16  # Images by which a folder of them is known.
 
 Known = dict[str, list[str]]
@@ -56,14 +57,14 @@ def refuse_to_replace_input(folder: RunFolder, output: Path) -> None:
 
 def _was_read(path: Path, settings: Settings, known: Known) -> bool:
     """For a run with no digests: one of format 2, or of a frame that was read from this file."""
-    if (
-        known["files"]
-        or known["images"]
-        or path.suffix.lower() in (".html", ".htm", ".pt2", ".png")
-    ):
+    paths = _paths(settings)
+    of_a_file = settings.in_memory or any(one.suffix and not one.is_dir() for one in paths)
+    if known["files"] or not of_a_file:
         return False
-    if any(path.name == one.name and not one.exists() for one in _paths(settings)):
+    if any(path.name == one.name and not one.exists() for one in paths):
         return True
+    if path.stat().st_size > COMPARED_BYTES:
+        return False
     from studies.sources import Given, load  # It loads pandas and torch.
 
     with suppress(InputError):

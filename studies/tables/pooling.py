@@ -26,11 +26,12 @@ def pool_categories(
     common = disclosure.shared(codes[known], len(names))
     if disclosure.least == 1 or common.all():
         return column, cells
+    # A scale's unused levels are its designer's, and no person's.
+    unused = column.ordered & (np.bincount(codes, minlength=len(names)) == 0)
     codes = _respelt(names, common)[codes]
     counts = np.bincount(codes, minlength=len(names))
     rare = np.flatnonzero(~common & (counts > 0))
-    # A scale's unused levels are its designer's, and no person's.
-    kept = [names[code] for code in np.flatnonzero(common | (column.ordered & (counts == 0)))]
+    kept = [names[code] for code in np.flatnonzero(common | unused)]
     levels = np.flatnonzero(common & [name is not None for name in names])
     together = disclosure.shared((~common[codes[known]]).astype(np.intp), 2)[1]
     if column.ordered and len(levels):
