@@ -21,7 +21,8 @@ CURRENCY = (
     r"|SAR|ZAR|NGN|KES|EGP|BRL|MXN|ARS|CLP|COP|KRW|THB|IDR|MYR|PHP|VND|TWD|PKR"
 )
 AFFIXED = (
-    rf"(?s)^(?P<sign>[-+(]?)(?P<before>(?:{CURRENCY}|%|[A-Z][A-Za-z]{{0,2}}[./]*[{SPACES}])[{SPACES}]*)?(?P<digits>.*?)"
+    rf"(?s)^(?P<sign>[-+(]?)(?P<before>(?:{CURRENCY}|%|[A-Z][A-Za-z]{{0,2}}[./]*[{SPACES}])[{SPACES}]*)?"
+    r"(?P<digits>.*?)"
     rf"(?P<after>[{SPACES}]*[\pL\p{{Sc}}%°][\pL\p{{Sc}}%°/²³.]{{0,11}})?(?P<close>[-)]?)$"
 )
 PLAIN = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -136,9 +137,8 @@ def _unit(text: pd.Series, forced: bool) -> tuple[pd.Series, str, str]:
     # 3A is a seat and 36 months a term, but a column of many such as 71.5 kg is measured.
     apart = contains(parts["after"][own], f"^[{SPACES}]").all() or bare.str.contains("[.,]").any()
     measured = (forced or bare[numeric].nunique() > FEW_VALUES) and own.sum() > numeric.sum() / 5
-    if (
-        parts["before"][own].ne("").any() and not money
-    ):  # QAR 12.50 is an amount, and Lot 12 is none.
+    # QAR 12.50 is an amount, and Lot 12 is none.
+    if parts["before"][own].ne("").any() and not money:
         measured = measured and contains(bare, "[.,]").any()
     if not (money or (measured and len(tally) <= (MOST_UNITS if apart else 1))):
         return bare.where(units.eq(""), text), "", ""
@@ -173,7 +173,10 @@ def _likely_marks(bare: pd.Series, unit: str) -> set[str]:
         return set()
     distinct = bare.drop_duplicates()
     whole = distinct[_matches(distinct, r"[-+]?[1-9]\d*")]
-    if min(len(whole), len(marked)) >= 3:
+    threes = marked.str[-3:]
+    # Means of three ratings are 1, 1.333 and 1.667, with the same few endings over and over.
+    varied = threes.nunique() > min(FEW_VALUES, 0.8 * len(marked)) or contains(threes, "0$").any()
+    if min(len(whole), len(marked)) >= 3 and varied and not contains(whole, r"\d{4}").any():
         return {"," if "." in marked.iloc[0] else "."}
     if re.fullmatch(r"(US|A|AU|NZ|HK|S)?[$£¥₩₹]", unit):
         return {"."}

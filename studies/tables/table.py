@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -120,8 +121,9 @@ def read_value(column: Column, value: Any) -> float:
             else None
         )
         value = pd.Timestamp(value).tz_convert(zone).tz_localize(None)
-    if column.kind in ("number", "integer") and not isinstance(value, str):
-        return float(value)
+    if column.kind in ("number", "integer"):
+        with suppress(TypeError, ValueError):
+            return float(value)
     origin, kind = "--where", column.kind.replace("integer", "number")
     text = pd.DataFrame({column.name: [str(value)]}, places(origin, "value", [1]), dtype=TEXT)
     sheet, usual = Sheet(origin=origin, frame=text, typed=False), column.spelling.convention

@@ -291,6 +291,11 @@ def test_what_may_be_misread_is_refused_with_its_cell(tmp_path, monkeypatch, cel
         read(tmp_path / "t.csv", with_column(cells))
 
 
+def test_means_of_three_are_no_thousands(tmp_path):
+    means = [f"{n / 3:.4g}" for n in range(3, 16)]
+    assert as_read(tmp_path / "t.csv", with_column(means))["x"][1].max() == 5
+
+
 def test_births_of_the_twenties_need_their_century(tmp_path):
     content = with_column(DAYS.strftime("%d/%m/%y")).replace(",x", ",born")
     with pytest.raises(InputError, match="--column born=date"):
