@@ -94,12 +94,9 @@ def describe_comparison(result: Mapping[str, Any]) -> str:
 def _read(data: Any, reading: Reading, name: str, levels: Levels = ()) -> tuple[Source, Reading]:
     if not isinstance(data, str | os.PathLike):
         return read(data, reading, name), reading
-    usual = asdict(Reading())
-    options = {key: value for key, value in asdict(reading).items() if value != usual[key]}
     source = f"./{data}" if data in PRESETS and Path(data).exists() else str(data)
-    where = locate(
-        with_study_file(Request(command="", source=source, out=Path(), reading=options)), None
-    )
+    request = Request(command="", source=source, out=Path(), reading=reading.options())
+    where = locate(with_study_file(request), None)
     reading = replace(where.reading, label="")
     preset = where.source in PRESETS and (PRESETS[where.source].load or not where.data)
     if not (preset or idx.holds_both_splits(Path(where.data))):

@@ -16,6 +16,7 @@ from studies.errors import InputError
 from studies.forms import describe_outline
 from studies.metrics import metrics_of
 from studies.objectives import OBJECTIVES
+from studies.reading import MIN_PEOPLE
 from studies.settings import RECIPE_NOTES, Settings
 from tuner.folder import RunFolder, write
 from tuner.inputs import refuse_to_replace_input
@@ -42,10 +43,11 @@ def write_report(
     a table. `data` says where it is, if it has moved. Without `real_images`, the page has no
     training image even if the run has stored some.
     """
+    folder = RunFolder(Path(run))
     if path is not None:
         refuse_to_replace(Path(path))
-        refuse_to_replace_input(RunFolder(Path(run)), Path(path))
-    if (folder := RunFolder(Path(run))).summary.exists() and not folder.has_model():
+        refuse_to_replace_input(folder, Path(path))
+    if folder.summary.exists() and not folder.has_model():
         raise folder.model_lost()  # A page without the model must not replace one with it.
     data = None if data is None else str(data)
     dossier = consulting.completed(Dossier.read(run), data)
@@ -89,6 +91,7 @@ def write_page(
             if real_images or name not in REAL_SHEETS
         },
         film=_film(dossier),
+        usual_min_people=MIN_PEOPLE,
         wrong_pairs=model_charts.widest_gaps(table["pairs"]) if table.get("pairs") else [],
         notes=standing.search_notes(record),
         stages=standing.stages(record),

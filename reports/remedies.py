@@ -1,7 +1,7 @@
 """The commands that a report suggests, each of which runs as it stands."""
 
 import shlex
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,6 @@ from reports.dossier import Dossier
 from reports.standing import last_gain
 from studies.budgets import MAX_COUNT
 from studies.durations import LONGEST, format_duration
-from studies.reading import Reading
 
 LONGER = 4
 SAMPLE_FILES = {"images": "samples.png", "array": "samples.npy", "table": "samples.csv"}
@@ -115,11 +114,10 @@ class Remedies:
         settings, budget = self._settings, self._settings.budget
         counts = {key: getattr(budget, key) for key in ("trials", "iterations", "final_iterations")}
         chosen = {key: getattr(settings, key) for key in ("recipe", "objective", "seed")}
-        usual = asdict(Reading())
         reading = {
             key: Path(value).name if key in ("validation", "test") else value
-            for key, value in asdict(settings.reading).items()
-            if value != usual[key] and key not in settings.given
+            for key, value in settings.reading.options().items()
+            if key not in settings.given
         }
         fixed = {"search": settings.search, "parameters": settings.parameters}
         return chosen | (self._more_time(1) or counts) | reading | fixed

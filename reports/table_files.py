@@ -159,7 +159,7 @@ def _words(column: Column, separator: str) -> pa.Array:
 
 def _spelt(column: Column, cells: Cells, start: int, separator: str) -> pa.Array:
     if column.kind in ("number", "integer"):
-        narrow = pa.float32() if column.dtype.lower() in ("float32", "float16") else pa.float64()
+        narrow = pa.float64() if column.precision == "float64" else pa.float32()
         text = spell_numbers(column, pa.array(cells, from_pandas=True).cast(narrow, safe=False))
     elif column.spelling.pattern or (column.kind in ("date", "time") and column.dtype in TEXTUAL):
         text = spell(column, cells)

@@ -73,6 +73,11 @@ class Column:
     about: str = ""
     """What it was taken for, in words."""
 
+    @property
+    def precision(self) -> str:
+        """The NumPy float type that its numbers were rounded to."""
+        return own if (own := self.dtype.lower()) in ("float16", "float32") else "float64"
+
     def plain(self, **changes: Any) -> "Column":
         return replace(self, spelling=Spelling(), **changes)
 

@@ -2,7 +2,8 @@
 
 import codecs
 import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from studies.errors import InputError, suggestion
 
@@ -60,6 +61,15 @@ class Reading:
                 f"unknown encoding {self.encoding!r}; name one such as utf-8, cp1250 or shift_jis"
             ) from None
         _ = self.size
+
+    def options(self) -> dict[str, Any]:
+        """Those that differ from the defaults."""
+        usual = asdict(Reading())
+        return {key: value for key, value in asdict(self).items() if value != usual[key]}
+
+    @property
+    def names_group(self) -> bool:
+        return self.group.lower() not in ("", NO_GROUP)
 
     @property
     def size(self) -> tuple[int, int] | None:

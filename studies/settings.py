@@ -68,8 +68,8 @@ class Settings:
         return not self.data and self.source not in BUILT_IN
 
     def to_toml(self) -> str:
-        content, usual = asdict(self), asdict(Reading())
-        given = {key: value for key, value in content.pop("reading").items() if value != usual[key]}
+        content, given = asdict(self), self.reading.options()
+        del content["reading"]
         content |= {"columns": given.pop("columns", {}), "input": given}
         filled = {key: value for key, value in content.items() if value not in ({}, [])}
         return tomli_w.dumps({"format": FORMAT} | filled)

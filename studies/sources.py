@@ -12,7 +12,7 @@ from studies import arrays, assembly, idx, pictures
 from studies.arrays import Block
 from studies.dataset import Dataset
 from studies.errors import InputError, suggestion
-from studies.reading import NO_GROUP, Reading
+from studies.reading import Reading
 from studies.tables import files
 from studies.tables.sheet import Sheet
 from studies.tables.totals import without_totals
@@ -59,7 +59,7 @@ def load(given: Given, reading: Reading) -> Dataset:
             raise InputError(f"{main[0].origin} is no table, so {name} cannot be one")
         main = [block for block in main if block.split != index]
         main += [replace(block, split=index) for block in blocks]
-    if reading.columns or reading.group.lower() not in ("", NO_GROUP):
+    if reading.columns or reading.names_group:
         option = "[columns]" if reading.columns else "--group"
         raise InputError(f"{option} is for tables, but {main[0].origin} is not one")
     return assembly.from_blocks(main, reading, "torch" if torch.is_tensor(data) else "numpy")

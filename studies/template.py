@@ -7,7 +7,7 @@ import tomli_w
 from mmd import Recipe
 from studies.budgets import Budget
 from studies.dataset import Dataset
-from studies.reading import KINDS, Reading
+from studies.reading import KINDS, MIN_PEOPLE, Reading
 from studies.search_spaces import Space, bounds_of, parameters_of
 
 INPUT = {
@@ -18,7 +18,10 @@ INPUT = {
     "test": ("test.csv", ""),
     "split_seed": (0, ""),
     "label": ("label", "Whose classes `sample --where` can ask for directly."),
-    "min_people": (5, "That must share a value for it to be kept. 1 is for data of no people."),
+    "min_people": (
+        MIN_PEOPLE,
+        "That must share a value for it to be kept. 1 is for data of no people.",
+    ),
     "real_images": (False, "Whether the run stores and shows training images."),
     "image_size": ("64x64", "Width and height of the images."),
     "part": ("Sheet1", "A workbook's sheet, or an array in an .npz file."),
@@ -28,6 +31,8 @@ INPUT = {
     "decimal": (".", 'Or ",".'),
     "date_order": ("dmy", 'Or "mdy" or "ymd".'),
 }
+FOR_TABLES = ("group", "header", "encoding", "decimal", "date_order")
+NOT_FOR_TABLES = ("real_images", "image_size")
 
 
 def template(
@@ -35,7 +40,7 @@ def template(
 ) -> str:
     """`top` has the `source` or `data` that names the data set."""
     budget, usual, form = Budget(), Reading(), dataset.form
-    unused = ("real_images", "image_size") if form.kind == "table" else (*INPUT,)[-5:]
+    unused = NOT_FOR_TABLES if form.kind == "table" else FOR_TABLES
     lines = [
         "# A study for mmd-tune. Run it with: mmd-tune tune THIS_FILE",
         "# Paths count from this file's folder. Options on the command line take precedence.",

@@ -82,13 +82,7 @@ def load_model(folder: RunFolder, parts: Parts = OURS) -> Model:
 
 def load_synthesiser(folder: RunFolder, parts: Parts = OURS) -> Synthesiser:
     model = load_model(folder, parts)
-    return Synthesiser(model, read_form(folder) or Form(shape=model.shape), folder)
-
-
-def read_form(folder: RunFolder) -> Form | None:
-    """A model of format 1 has none: it makes grey images."""
-    notes = folder.model_notes()
-    return Form.from_json(notes["form"]) if "form" in notes else None
+    return Synthesiser(model, folder.read_form() or Form(shape=model.shape), folder)
 
 
 def read_origin(folder: RunFolder) -> Origin | None:

@@ -43,7 +43,7 @@ def meets(column: Column, cells: NDArray[Any], wanted: float) -> NDArray[np.bool
     """In the column's own precision, where a float32's 0.1 is 0.1."""
     if math.isnan(wanted):
         return np.asarray(np.isnan(cells))
-    own = {"float32": np.float32, "float16": np.float16}.get(column.dtype.lower(), np.float64)
+    own = np.dtype(column.precision).type
     return np.asarray(cells.astype(own) == own(wanted))
 
 

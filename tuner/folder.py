@@ -67,6 +67,11 @@ class RunFolder:
         except safetensors.SafetensorError as error:
             raise self.model_lost() from error
 
+    def read_form(self) -> Form | None:
+        """A model of format 1 has none: it makes grey images."""
+        notes = self.model_notes()
+        return Form.from_json(notes["form"]) if "form" in notes else None
+
     def has_model(self) -> bool:
         try:
             return self.model.exists() and "origin" in self.model_notes()
@@ -86,8 +91,7 @@ class RunFolder:
         return Settings.read(self.settings, self._column_kinds)
 
     def _column_kinds(self) -> dict[str, str]:
-        notes = self.model_notes() if self.has_model() else {}
-        form = Form.from_json(notes["form"]) if "form" in notes else Form()
+        form = (self.read_form() if self.has_model() else None) or Form()
         return {str(one.name): one.kind for one in form.columns if form.kind == "table"}
 
     def settings_to_continue(self) -> Settings | None:

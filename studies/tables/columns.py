@@ -4,7 +4,6 @@ A cell is a number, a count of microseconds or a category's code, with NaN for a
 Of an identifier or of free text, it says only whether there is one.
 """
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -22,7 +21,7 @@ from studies.tables.describing import overruling
 from studies.tables.identity import TRAIT, Finding
 from studies.tables.matching import find_matches
 from studies.tables.numbers import EXACT, parse_numbers, rounding
-from studies.tables.sheet import Sheet, cell_error
+from studies.tables.sheet import Sheet, cell_error, column_option
 from studies.tables.spellings import FEW_VALUES, Cells, Parsed
 from studies.tables.tidying import (
     BLANKS,
@@ -120,14 +119,15 @@ class _Source:
         whole = column.kind == "number" and _are_whole(values, below=EXACT)
         if not (whole or column.kind == "integer") or not present.any():
             return column, values
+        largest = np.abs(values[present]).max()
         if not kind and not (column.spelling.before or column.spelling.after):
             judged = present & self._firsts
             lines = series.index.get_level_values(1).to_numpy()[judged]
             if found := identity.of_numbers(self.name, values[judged], lines, self._sheet.share):
-                return self._private(found, present, np.abs(values[present]).max(), column.kind)
-            if identity.is_code(self.name) and np.abs(values[present]).max() < EXACT:
+                return self._private(found, present, largest, column.kind)
+            if identity.is_code(self.name) and largest < EXACT:
                 return self._categories(pd.Series(values).astype("Int64"), column.dtype)
-        if series.dtype.kind in "iu" and np.abs(values[present]).max() > 2**53:
+        if series.dtype.kind in "iu" and largest > 2**53:
             return self._too_large(column, values)
         return column, values
 
@@ -155,15 +155,16 @@ class _Source:
 
     def _may_be_dates(self) -> bool:
         """Numbers such as 20210314."""
-        if (
-            self.series.dtype.kind not in "iuf"
-            or (values := self.series.dropna().astype(float)).empty
-        ):
+        if self.series.dtype.kind not in "iuf" or (filled := self.series.dropna()).empty:
             return False
+        if not 0 < (first := float(filled.iloc[0])) < EXACT:
+            return False
+        if not (self.kind or (len(str(int(first))) in COMPACT and str(first)[:2] in ("19", "20"))):
+            return False
+        values = filled.astype(float)
         if not (0 < values.min() <= values.max() < EXACT) or (values % 1).any():
             return False
-        fits = len(str(int(values.iloc[0]))) in COMPACT and str(values.iloc[0])[:2] in ("19", "20")
-        return bool(self.kind or (fits and compact_pattern(values.astype("int64").astype(TEXT))))
+        return bool(self.kind or compact_pattern(values.astype("int64").astype(TEXT)))
 
     def _lists_answers(self, marks: set[str]) -> bool:
         """Whether its commas are those of 1,2 and 2,3, in a file whose numbers have points."""
@@ -180,12 +181,13 @@ class _Source:
         # Where there are types, a few numbers that are stored as text are meant as categories.
         coded = self.series.dtype == TEXT and self.typed and text.nunique() <= FEW_VALUES
         named = identity.names_no_measure(self.name)
-        if kind == "date" or (not coded and not named and compact_pattern(text)):
+        compact = compact_pattern(text)
+        if kind == "date" or (not coded and not named and compact):
             return parse_dates(text, order, forced=kind == "date")
         coded |= identity.is_code(self.name) and text.str.contains(r"\.\d*[1-9]").any()
         return (
             (None if coded else parse_numbers(text, reading.decimal, forced=False))
-            or (None if compact_pattern(text) else parse_dates(text, order, forced=False))
+            or (None if compact else parse_dates(text, order, forced=False))
             or parse_times(text, forced=False)
         )
 
@@ -228,17 +230,15 @@ class _Source:
         if self.kind == "integer" and not _are_whole(values):
             position = int((np.nan_to_num(values) % 1 != 0).argmax())
             raise cell_error(self.series, position, "is not whole; take the column for a number")
-        narrow = {"float32": np.float32, "float16": np.float16}.get(dtype.lower(), np.float64)
-        scale, step = rounding(finite.astype(narrow))
         calendar = ""
         if kind == "date" and not (finite % DAY).any():
             days = (finite // DAY).astype("datetime64[D]")
             calendar = "month" if (days == days.astype("datetime64[M]")).all() else "day"
         if kind == "number" and "int" in dtype.lower():
             kind = "integer"
-        return Column(
-            name=self.name, kind=kind, dtype=dtype, scale=scale, step=step, calendar=calendar
-        )
+        column = Column(name=self.name, kind=kind, dtype=dtype, calendar=calendar)
+        scale, step = rounding(finite.astype(column.precision))
+        return replace(column, scale=scale, step=step)
 
     def _too_large(self, column: Column, values: Cells) -> tuple[Column, Cells]:
         """Whole numbers past 2^53, of which a float64 drops the last digits."""
@@ -267,7 +267,7 @@ class _Source:
             judged = series[series.notna().to_numpy() & self._firsts].astype(TEXT)
             if found := identity.of_words(self.name, judged):
                 if found.why in identity.UNSURE and identity.seems_measured(self.name, judged):
-                    way_out = f"--column {shlex.quote(f'{self.name}=identifier')}"
+                    way_out = column_option(self.name, "identifier")
                     problem = f"is no number or date that can be read; mend it, or give {way_out}"
                     raise cell_error(judged, 0, problem)
                 return self.as_private(found)

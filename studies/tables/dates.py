@@ -3,14 +3,13 @@
 import datetime
 import math
 import re
-import shlex
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from studies.forms import Spelling
-from studies.tables.sheet import cell_error
+from studies.tables.sheet import cell_error, column_option
 from studies.tables.spellings import FEW_VALUES, Cells, Parsed, contains, extract, fitting, probe
 
 SECOND = 10**6
@@ -134,9 +133,7 @@ def _refuse_unsure_century(text: pd.Series, days: Cells) -> None:
     if BIRTH.search(str(text.name)) and days.min() >= datetime.date(2000, 1, 1).toordinal() - EPOCH:
         unsure[:] = True
     if unsure.any():
-        way_out = (
-            f"write its year out, or give --column {shlex.quote(f'{text.name}=date')} for 20.."
-        )
+        way_out = f"write its year out, or give {column_option(text.name, 'date')} for 20.."
         raise cell_error(text, int(unsure.argmax()), f"may be in either century; {way_out}")
 
 

@@ -1,12 +1,12 @@
 """A column in a few words, for the list that a run prints."""
 
-import shlex
 from dataclasses import replace
 
 import numpy as np
 
 from studies.forms import Column
 from studies.tables.restoring import PLACEHOLDER, values_of
+from studies.tables.sheet import column_option
 from studies.tables.spellings import Cells
 
 SHOWN = 4
@@ -40,7 +40,7 @@ def describe(column: Column, cells: Cells) -> Column:
 
 
 def overruling(name: object, why: str, kind: str) -> str:
-    return f"judged by {why}, which --column {shlex.quote(f'{name}={kind}')} overrules"
+    return f"judged by {why}, which {column_option(name, kind)} overrules"
 
 
 def show(column: Column, cells: np.ndarray) -> list[str]:

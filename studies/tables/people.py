@@ -30,7 +30,7 @@ class People:
         apart = np.where(nobody, len(names) + np.arange(len(codes)), codes)
         return cls(series.name, np.unique(apart, return_inverse=True)[1])
 
-    def count(self, rows: Any = slice(None)) -> int:
+    def count(self, rows: Any) -> int:
         return len(pd.unique(self.codes[rows]))
 
 

@@ -1,5 +1,6 @@
 """A table as it was read, which can still say where each of its rows came from."""
 
+import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,11 @@ def cell_error(cells: pd.Series, position: int, problem: str) -> InputError:
     where, number = cells.index[position]
     value = str(cells.iloc[position])[:60]
     return InputError(f"{where} {number}, column {cells.name!r}: {value!r} {problem}")
+
+
+def column_option(name: object, kind: str) -> str:
+    """As it is typed in a shell."""
+    return f"--column {shlex.quote(f'{name}={kind}')}"
 
 
 def most_rows(columns: int, origin: str) -> int:

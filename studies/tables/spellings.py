@@ -41,10 +41,10 @@ class Parsed:
 
     def choose(self, text: pd.Series, proven: set[str]) -> str:
         """The one convention that reads it, or the one that the file is proven to follow."""
-        first, *others = self.readings.values()
-        differences = [np.flatnonzero(first != other) for other in others]
         if len(proven) == 1 and proven <= self.readings.keys():
             return min(proven)
+        first, *others = self.readings.values()
+        differences = [np.flatnonzero(first != other) for other in others]
         if not (differing := [positions[0] for positions in differences if len(positions)]):
             return next(iter(self.readings))
         option = "--" + self.option.replace("_", "-")

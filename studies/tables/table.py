@@ -11,7 +11,7 @@ import pandas as pd
 
 from studies.errors import InputError, suggestion
 from studies.forms import Column, Form
-from studies.reading import NO_GROUP, Reading
+from studies.reading import Reading
 from studies.tables import identity
 from studies.tables.columns import read_columns
 from studies.tables.people import People, find_people
@@ -35,8 +35,7 @@ def read_table(sheets: Sequence[Sheet], reading: Reading) -> Table:
     kinds = {find(name, names, first.origin): kind for name, kind in reading.columns.items()}
     if reading.label:
         kinds[find(reading.label, names, first.origin)] = "category"
-    grouped = reading.group.lower() not in ("", NO_GROUP)
-    if grouped:
+    if reading.names_group:
         kinds.setdefault(group := find(reading.group, names, first.origin), "identifier")
     kept = [name for name in names if kinds.get(name) != "ignore"]
     for sheet in sheets:
@@ -60,7 +59,7 @@ def read_table(sheets: Sequence[Sheet], reading: Reading) -> Table:
         return pd.concat(parts).rename(name)
 
     if reading.group:
-        return Table(columns, cells, People.of(whole(group)) if grouped else None)
+        return Table(columns, cells, People.of(whole(group)) if reading.names_group else None)
     identifiers = [
         (whole(name), one.personal)
         for name, one in findings.items()

@@ -70,8 +70,11 @@ def _read(series: pd.Series) -> Iterator[Cells]:
     some = without_units(some)
     fits = {mark: np.isfinite(amounts(some, mark)).mean() for mark in PATTERNS}
     marks = [mark for mark, fit in fits.items() if fit >= max(0.5, *fits.values())]
+    if not marks:
+        return
+    bare = without_units(text)
     for mark in marks[: 2 if contains(some, "[.,]").any() else 1]:
-        yield amounts(without_units(text), mark)
+        yield amounts(bare, mark)
 
 
 def _sums(values: Cells, share: float) -> Iterator[tuple[list[int], float]]:
