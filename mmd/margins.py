@@ -44,6 +44,8 @@ WHOLE = Kind(step=1.0)
 class Margin(nn.Module, ABC):
     """`layout` has the constructor's arguments, and `size` is the number of coordinates."""
 
+    tag: str
+    """Its name in model files."""
     layout: dict[str, Any]
     size: int
 
@@ -68,6 +70,7 @@ class Ordered(Margin):
     standard score, which keeps the gaps between modes.
     """
 
+    tag = "Ordered"
     values: Tensor
     ranks: Tensor
     positions: Tensor
@@ -135,6 +138,8 @@ class Flagged(Margin):
     A last coordinate says whether a cell has that value, so a cluster can be all of it or none.
     """
 
+    tag = "Flagged"
+
     def __init__(self, value: float | None, flag_knots: int, rest: list[Any]) -> None:
         super().__init__()
         self.rest, self.flag = build_margin(rest), Ordered(flag_knots, step=1.0)
@@ -168,6 +173,7 @@ class Flagged(Margin):
 class OneHot(Margin):
     """A few categories, with a coordinate each. The highest, after its bias, is the one meant."""
 
+    tag = "OneHot"
     shares: Tensor
     biases: Tensor
 
@@ -209,6 +215,7 @@ class OneHot(Margin):
 class Seriated(Margin):
     """Many categories on one coordinate, in an order that puts like ones side by side."""
 
+    tag = "Seriated"
     places: Tensor
 
     def __init__(self, categories: int, knots: int) -> None:
@@ -258,13 +265,13 @@ def fit_numbers(cells: Tensor, kind: Kind, pile: float | None = None) -> Margin:
 
 
 def describe_margin(margin: Margin) -> list[Any]:
-    return [type(margin).__name__, margin.layout]
+    return [margin.tag, margin.layout]
 
 
 def build_margin(description: list[Any]) -> Margin:
     """An unfitted one, which can take the state of the one described."""
     name, layout = description
-    kinds = {kind.__name__: kind for kind in (Ordered, Flagged, OneHot, Seriated)}
+    kinds = {kind.tag: kind for kind in (Ordered, Flagged, OneHot, Seriated)}
     margin: Margin = kinds[name](**layout)
     return margin
 
