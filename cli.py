@@ -16,15 +16,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from reports.experiments import EXPERIMENTS, reproduce
-from studies.budgets import Wishes
+from studies.config.budgets import BudgetRequest
+from studies.config.objectives import OBJECTIVES
+from studies.config.settings import BUILT_IN, RECIPE_NOTES, data_name
 from studies.durations import parse_duration
 from studies.errors import InputError, RunError
-from studies.messages import log, logging_to_stderr, printable
-from studies.objectives import OBJECTIVES
-from studies.settings import BUILT_IN, RECIPE_NOTES, data_name
+from studies.log import log, logging_to_stderr, printable
 
 if TYPE_CHECKING:
-    from tuner.folder import RunFolder
+    from tuner.storage.folder import RunFolder
 
 READING: dict[str, dict[str, Any]] = {
     "validation": {"metavar": "PATH", "help": "held-out data that steers (else a tenth)"},
@@ -116,7 +116,7 @@ def run_study(arguments: argparse.Namespace) -> None:
         arguments,
         _folder(arguments.out or Path("runs", name)),
         started,
-        Wishes(
+        BudgetRequest(
             trials=arguments.trials,
             iterations=arguments.iterations,
             final_iterations=arguments.final_iterations,
@@ -133,39 +133,46 @@ def run_study(arguments: argparse.Namespace) -> None:
 
 
 def run_promote(arguments: argparse.Namespace) -> None:
-    started, wishes = time.monotonic(), Wishes(final_iterations=arguments.final_iterations)
+    started, requested = (
+        time.monotonic(),
+        BudgetRequest(final_iterations=arguments.final_iterations),
+    )
     (folder := _folder(arguments.folder)).read_settings()
-    _launch(arguments, folder, started, wishes, promote=arguments.trial)
+    _launch(arguments, folder, started, requested, promote=arguments.trial)
 
 
 def _launch(
-    arguments: argparse.Namespace, folder: "RunFolder", started: float, wishes: Wishes, **rest: Any
+    arguments: argparse.Namespace,
+    folder: "RunFolder",
+    started: float,
+    requested: BudgetRequest,
+    **rest: Any,
 ) -> None:
     folder.refuse_if_live()  # At once, before torch is loaded.
-    from reports.dossier import Dossier
+    from reports.analysis.run_view import RunView
     from reports.page import write_page
-    from reports.progress import progress_display
-    from reports.text import describe_run
-    from tuner.launch import launch
+    from reports.terminal.progress import progress_display
+    from reports.terminal.text import describe_run
     from tuner.request import Request
+    from tuner.run.launch import launch
 
     where = {name: getattr(arguments, name) for name in ("data", *MACHINE)}
     if arguments.dashboard or arguments.port is not None:
         where["dashboard"] = PORT if arguments.port is None else arguments.port
     try:
         with progress_display() as show:
-            launch(Request(out=folder.path, wishes=wishes, **where, **rest), show, started)
+            launch(Request(out=folder.path, requested=requested, **where, **rest), show, started)
     except (KeyboardInterrupt, RunError):
         with contextlib.suppress(InputError, RunError, OSError):  # As when the disk is full.
-            log.info("A report of the run so far is in %s.", write_page(Dossier.read(folder.path)))
+            log.info("A report of the run so far is in %s.", write_page(RunView.read(folder.path)))
         raise
-    write_page(dossier := Dossier.read(folder.path))
-    print(describe_run(dossier))
+    write_page(view := RunView.read(folder.path))
+    print(describe_run(view))
 
 
 def run_init(arguments: argparse.Namespace) -> None:
+    from tuner.init_file import write_study_file
     from tuner.request import Request
-    from tuner.scaffold import write_study_file
 
     path, reading = arguments.output or Path(f"{_stem(arguments)}.toml"), _reading(arguments)
     write_study_file(
@@ -176,17 +183,17 @@ def run_init(arguments: argparse.Namespace) -> None:
 
 def run_sample(arguments: argparse.Namespace) -> None:
     from reports.samples import write_samples
-    from tuner.best_model import load_synthesiser
     from tuner.conditions import parse_where
+    from tuner.storage.best_model import load_synthesiser
 
     model = load_synthesiser(_folder(arguments.folder))
-    where = parse_where(model.form, arguments.where)
+    where = parse_where(model.schema, arguments.where)
     write_samples(model, arguments.count, arguments.seed, arguments.output, where, arguments.plain)
     print(arguments.output)
 
 
 def run_export(arguments: argparse.Namespace) -> None:
-    from tuner.best_model import load_synthesiser
+    from tuner.storage.best_model import load_synthesiser
 
     folder = _folder(arguments.folder)
     load_synthesiser(folder).export(path := arguments.output or folder.path / "generator.pt2")
@@ -194,8 +201,8 @@ def run_export(arguments: argparse.Namespace) -> None:
 
 
 def run_evaluate(arguments: argparse.Namespace) -> None:
-    from reports.text import describe_score
-    from tuner.evaluation import evaluate_run, evaluate_samples
+    from reports.terminal.text import describe_score
+    from tuner.evaluation.final_score import evaluate_run, evaluate_samples
 
     if not arguments.target.exists():
         raise InputError(
@@ -213,9 +220,9 @@ def run_evaluate(arguments: argparse.Namespace) -> None:
 
 def run_compare(arguments: argparse.Namespace) -> None:
     from reports.comparison import compare, describe_comparison
-    from studies.reading import Reading
+    from studies.data.read_options import ReadOptions
 
-    reading = Reading(**_reading(arguments))
+    reading = ReadOptions(**_reading(arguments))
     result = compare(arguments.a, arguments.b, reading, arguments.permutations, arguments.seed)
     print(json.dumps(result) if arguments.json else describe_comparison(result))
 
@@ -227,14 +234,14 @@ def run_reproduce(arguments: argparse.Namespace) -> None:
 
 
 def run_status(arguments: argparse.Namespace) -> None:
-    from reports.dossier import Dossier
-    from reports.text import describe_run
-    from tuner.records import Record
+    from reports.analysis.run_view import RunView
+    from reports.terminal.text import describe_run
+    from tuner.storage.records import Record
 
     if arguments.json:
         print(json.dumps(Record.read(_folder(arguments.folder)).status()))
     else:
-        print(describe_run(Dossier.read(arguments.folder)))
+        print(describe_run(RunView.read(arguments.folder)))
 
 
 def run_report(arguments: argparse.Namespace) -> None:
@@ -252,7 +259,7 @@ def run_report(arguments: argparse.Namespace) -> None:
 
 
 def run_dashboard(arguments: argparse.Namespace) -> None:
-    from tuner.dashboard import serve
+    from tuner.run.dashboard import serve
 
     serve(_folder(arguments.folder), arguments.port)
 
@@ -519,7 +526,7 @@ def _output(*suffixes: str) -> Callable[[str], Path]:
 
 
 def _folder(path: Path) -> "RunFolder":
-    from tuner.folder import RunFolder
+    from tuner.storage.folder import RunFolder
 
     return RunFolder(path)
 

@@ -13,14 +13,14 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks.timing import Row
-from studies.budgets import Wishes
-from tuner.coordinator import Progress
-from tuner.folder import RunFolder
-from tuner.launch import launch
-from tuner.records import Record
+from studies.config.budgets import BudgetRequest
 from tuner.request import Request
-from tuner.workers import crew, lanes
-from tuner.workers.messages import Order, Outcome
+from tuner.run.coordinator import Progress
+from tuner.run.launch import launch
+from tuner.storage.folder import RunFolder
+from tuner.storage.records import Record
+from tuner.workers import pool, streams
+from tuner.workers.messages import TaskCommand, TaskResult
 from tuner.workers.worker import Worker
 
 AT_ONCE = 32
@@ -33,7 +33,7 @@ TRIAL_SECONDS = (10, 60, 600)
 def rows() -> Iterator[Row]:
     turn = _turn_seconds(saving=False)
     checkpoint = _turn_seconds(saving=True) - turn
-    upkeep = turn / crew.TURN_SECONDS + checkpoint / crew.CHECKPOINT_SECONDS
+    upkeep = turn / pool.TURN_SECONDS + checkpoint / pool.CHECKPOINT_SECONDS
     ends = _instant_trials(max(SIZES) + AT_ONCE)
     for size in SIZES:
         trial = (ends[size] - ends[size - WINDOW]) / WINDOW
@@ -52,33 +52,33 @@ def rows() -> Iterator[Row]:
 def _instant_trials(count: int) -> list[float]:
     """The times at which they ended."""
     turn, draw = Worker.turn, random.Random(0)
-    real: list[Outcome] = []
+    real: list[TaskResult] = []
 
-    def answer(worker: Worker, orders: Mapping[str, Order], _: float, threads: int) -> object:
+    def answer(worker: Worker, orders: Mapping[str, TaskCommand], _: float, threads: int) -> object:
         outcomes = []
         for name, order in orders.items():
             assert order.task is not None
             if not real:
-                whole = Order(task=replace(order.task, verdict=True))
+                whole = TaskCommand(task=replace(order.task, verdict=True))
                 real.extend(turn(worker, {name: whole}, 1e9, threads))
             assert real[0].verdict is not None
             nats = order.task.recipe.bandwidth + draw.gauss(0, 0.05)
             score = replace(real[0].verdict.score, log_likelihood=nats - 1e3)
             verdict = replace(real[0].verdict, score=score)
             last = replace(real[0], name=name, verdict=verdict, iterations=9)
-            early = Outcome(name=name, done=True, estimate=[nats - 1e3])
+            early = TaskResult(name=name, done=True, estimate=[nats - 1e3])
             outcomes.append(last if order.task.verdict else early)
         return outcomes
 
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.object(Worker, "turn", answer),
-        mock.patch.dict(lanes.LANES, cpu=AT_ONCE),
-        mock.patch("tuner.launch.promote", side_effect=TimeoutError),
+        mock.patch.dict(streams.STREAMS, cpu=AT_ONCE),
+        mock.patch("tuner.run.launch.promote", side_effect=TimeoutError),
     ):
-        wishes = Wishes(trials=count, iterations=9)
+        requested = BudgetRequest(trials=count, iterations=9)
         with contextlib.suppress(TimeoutError):
-            launch(Request(out=Path(folder), wishes=wishes, workers=0, device="cpu"))
+            launch(Request(out=Path(folder), requested=requested, workers=0, device="cpu"))
         trials = Record.read(RunFolder(Path(folder))).trials
     return sorted(
         trial.datetime_complete.timestamp() for trial in trials if trial.datetime_complete
@@ -87,7 +87,7 @@ def _instant_trials(count: int) -> list[float]:
 
 def _turn_seconds(saving: bool) -> float:
     """Of the coordinator's own time, with a real worker that takes one step a turn."""
-    clocks, waited, wait = [], [0.0], crew.Crew._wait
+    clocks, waited, wait = [], [0.0], pool.WorkerPool._wait
 
     def timed_wait(*arguments: object) -> float:
         before = time.perf_counter() - time.process_time()
@@ -102,11 +102,11 @@ def _turn_seconds(saving: bool) -> float:
 
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.multiple(crew, TURN_SECONDS=1e-9, CHECKPOINT_SECONDS=-1 if saving else 1e9),
-        mock.patch.object(crew.Crew, "_wait", timed_wait),
-        mock.patch("tuner.coordinator.PROGRESS_SECONDS", -1),
+        mock.patch.multiple(pool, TURN_SECONDS=1e-9, CHECKPOINT_SECONDS=-1 if saving else 1e9),
+        mock.patch.object(pool.WorkerPool, "_wait", timed_wait),
+        mock.patch("tuner.run.coordinator.PROGRESS_SECONDS", -1),
         contextlib.suppress(TimeoutError),
     ):
-        wishes = Wishes(trials=1, iterations=50_000)
-        launch(Request(out=Path(folder), wishes=wishes, workers=1, device="cpu"), count)
+        requested = BudgetRequest(trials=1, iterations=50_000)
+        launch(Request(out=Path(folder), requested=requested, workers=1, device="cpu"), count)
     return (clocks[-1] - clocks[0]) / TURNS

@@ -12,9 +12,9 @@ import torch
 
 import mmd
 from benchmarks.timing import Row
-from mmd import graphs
-from mmd.devices import clock
-from tuner.workers.lanes import LANES, TURN, Lane
+from mmd.numerics.devices import clock
+from mmd.training import cuda_graphs
+from tuner.workers.streams import STREAMS, TURN, DeviceStream
 
 STEPS = 2_000
 EAGER_STEPS = 300
@@ -30,9 +30,9 @@ def rows(device: str = "cuda") -> Iterator[Row]:
     data, held_out = mmd.TrainingSet(images[:-2_000], device), images[-2_000:].to(device)
     for name in ("paper", "data", "code"):
         recipe = mmd.RECIPES[name]
-        with mock.patch.dict(graphs.CAPTURES, clear=True):
+        with mock.patch.dict(cuda_graphs.CAPTURES, clear=True):
             eager = _Timed(data, recipe).alone(EAGER_STEPS)
-        with mock.patch.object(graphs.log, "warning") as fallback:
+        with mock.patch.object(cuda_graphs.log, "warning") as fallback:
             graph = _Timed(data, recipe).alone(STEPS)
             together = _together(data, recipe)
             compiled = (long_run := _Timed(data, recipe, compiles=True)).alone(STEPS)
@@ -43,7 +43,7 @@ def rows(device: str = "cuda") -> Iterator[Row]:
             "recipe": f"`{name}`",
             "eager": f"{eager:,.0f}",
             "graph": f"{graph:.0f} ({eager / graph:.0f}×)",
-            f"{LANES[device]} at once, each": f"{together:.0f}",
+            f"{STREAMS[device]} at once, each": f"{together:.0f}",
             "compiled": f"{compiled:.0f} ({eager / compiled:.0f}×)",
             "seconds to compile": f"{long_run.start_up:.0f}",
             "held-out MMD²: eager float32, compiled": distances,
@@ -56,10 +56,10 @@ class _Timed:
     def __init__(self, data: mmd.TrainingSet, recipe: mmd.Recipe, compiles: bool = False) -> None:
         self._device = data.device
         trainer = mmd.Trainer(data, replace(recipe, learning_rate=1e-6))
-        trainer.matcher.aim(*trainer.space.targets())
-        trainer.matcher.compiles = compiles
+        trainer.generator_step.aim(*trainer.space.targets())
+        trainer.generator_step.compiles = compiles
         started = clock(data.device)
-        next(leg := trainer.matcher.leg(10**9))
+        next(leg := trainer.generator_step.leg(10**9))
         self.leg, self.start_up = leg, clock(data.device) - started
 
     def alone(self, steps: int) -> float:
@@ -70,13 +70,13 @@ class _Timed:
 
 def _together(data: mmd.TrainingSet, recipe: mmd.Recipe) -> float:
     legs, turn = {}, TURN[data.device.type]
-    for _ in range(LANES[data.device.type]):
-        with (lane := Lane(data.device)).entered():
-            legs[lane] = _Timed(data, recipe).leg
+    for _ in range(STREAMS[data.device.type]):
+        with (stream := DeviceStream(data.device)).entered():
+            legs[stream] = _Timed(data, recipe).leg
     started = clock(data.device)
     for _ in range(STEPS // turn):
-        for lane, leg in legs.items():
-            with lane.entered():
+        for stream, leg in legs.items():
+            with stream.entered():
                 [*islice(leg, turn)]
     return 1e6 * (clock(data.device) - started) / (STEPS * len(legs))
 
@@ -89,9 +89,9 @@ def _compare(data: mmd.TrainingSet, recipe: mmd.Recipe, held_out: torch.Tensor) 
 
     plain = mmd.Trainer(mmd.TrainingSet(data.points, data.device, torch.float32), recipe)
     fast, untrained = mmd.Trainer(data, recipe), distance(plain)
-    with mock.patch.dict(graphs.CAPTURES, clear=True):
+    with mock.patch.dict(cuda_graphs.CAPTURES, clear=True):
         plain.advance(CHECKED_STEPS)
-    fast.matcher.compiles = True
+    fast.generator_step.compiles = True
     [*fast.leg(CHECKED_STEPS)]
     eager, compiled = distance(plain), distance(fast)
     if abs(eager - compiled) > 0.1 * (untrained - eager):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.timing import Row, run_python
-from studies.metrics import SIDE_METRICS
+from mmd.metrics.registry import SIDE_METRICS
 
 RUNS = (
     "train mnist --time-budget 25s",

@@ -10,8 +10,8 @@ from scipy.stats import spearmanr
 from benchmarks.search import Task, tasks
 from benchmarks.timing import Row
 from mmd import RECIPES, Trainer
-from studies.budgets import USEFUL_ITERATIONS, Budget
-from studies.search_spaces import with_parameters
+from studies.config.budgets import USEFUL_ITERATIONS, Budget
+from studies.config.search_spaces import with_parameters
 
 CONFIGURATIONS = 12
 FULL_RUN = 9  # Times a trial's iterations.
@@ -37,10 +37,10 @@ def rows(mnist: Path | None) -> Iterator[Row]:
 
 def _curve(task: Task, seed: int, stops: list[int]) -> list[float]:
     """The validation scores of a random configuration."""
-    data, judge = task.load()
+    data, validator = task.load()
     trainer = Trainer(data, with_parameters(RECIPES[task.recipe], task.random_parameters(seed)))
     scores: list[float] = []
     for stop in stops:
         trainer.advance(stop)
-        scores += judge.estimate(trainer.model, "kde")
+        scores += validator.estimate(trainer.model, "kde")
     return scores

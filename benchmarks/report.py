@@ -14,8 +14,8 @@ from optuna.trial import TrialState
 from playwright.sync_api import sync_playwright
 
 from benchmarks.timing import Row, run_python
-from tuner.folder import STUDY_NAME, RunFolder
-from tuner.records import ELAPSED, REASON
+from tuner.storage.folder import STUDY_NAME, RunFolder
+from tuner.storage.records import ELAPSED, REASON
 
 ITERATIONS = 1_000_000
 REPEATS = 3

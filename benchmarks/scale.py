@@ -15,7 +15,7 @@ from benchmarks.timing import Finished, Row, run_python
 ROWS = 1_000_000
 # The command line, stopped where the first trial would begin.
 UNTIL_TRAINING = (
-    "import sys, cli, tuner.launch; tuner.launch.search = lambda *_, **__: sys.exit();"
+    "import sys, cli, tuner.run.launch; tuner.run.launch.search = lambda *_, **__: sys.exit();"
     "cli.main(sys.argv[1:])"
 )
 

@@ -23,15 +23,15 @@ from optuna.trial import FrozenTrial, TrialState
 
 from benchmarks.timing import Row
 from mmd import RECIPES, Trainer, TrainingSet
-from mmd.descent import DivergedError
-from studies.budgets import MAX_COUNT, Budget, Wishes
-from studies.search_spaces import Parameters, search_space, with_parameters
-from tuner.coordinator import Progress
-from tuner.folder import RunFolder
-from tuner.judge import Judge
-from tuner.launch import launch
-from tuner.records import Record
+from mmd.training.loop import DivergedError
+from studies.config.budgets import MAX_COUNT, Budget, BudgetRequest
+from studies.config.search_spaces import Parameters, search_space, with_parameters
 from tuner.request import Request, locate
+from tuner.run.coordinator import Progress
+from tuner.run.launch import launch
+from tuner.storage.folder import RunFolder
+from tuner.storage.records import Record
+from tuner.validation import Validator
 
 SEEDS = 5
 OURS = ("ours", "ours, from a random start")
@@ -55,10 +55,10 @@ class Task:
     seconds: float
     data: Path | None = None
 
-    def load(self) -> tuple[TrainingSet, Judge]:
+    def load(self) -> tuple[TrainingSet, Validator]:
         dataset = locate(Request(source=self.source, data=self.data, out=Path()), None).load()
         data = TrainingSet(torch.from_numpy(dataset.train))
-        return data, Judge(data, torch.from_numpy(dataset.validation))
+        return data, Validator(data, torch.from_numpy(dataset.validation))
 
     def random_parameters(self, seed: int) -> Parameters:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -127,7 +127,7 @@ def _ours(task: Task, seed: int, start: Parameters) -> list[FrozenTrial]:
             out=Path(folder),
             recipe=task.recipe,
             seed=seed,
-            wishes=Wishes(trials=MAX_COUNT, iterations=task.iterations),
+            requested=BudgetRequest(trials=MAX_COUNT, iterations=task.iterations),
             assignments=[f"{name}={value}" for name, value in start.items()],
             device="cpu",
             workers=0,
@@ -140,7 +140,7 @@ def _ours(task: Task, seed: int, start: Parameters) -> list[FrozenTrial]:
 def _peer(
     task: Task, seed: int, sampler: BaseSampler, pruner: BasePruner | None
 ) -> list[FrozenTrial]:
-    data, judge = task.load()
+    data, validator = task.load()
     Trainer(data, RECIPES[task.recipe]).advance(1)  # Our clock too starts after the shared work.
     early_rungs = Budget(iterations=task.iterations).rungs[:-1] if pruner else []
 
@@ -152,11 +152,11 @@ def _peer(
         trainer = Trainer(data, with_parameters(RECIPES[task.recipe], parameters), seed)
         for rung in early_rungs:
             trainer.advance(rung)
-            trial.report(judge.estimate(trainer.model, "kde")[0], rung)
+            trial.report(validator.estimate(trainer.model, "kde")[0], rung)
             if trial.should_prune():
                 raise optuna.TrialPruned
         trainer.advance(task.iterations)
-        return judge.verdict(trainer.model).score.log_likelihood
+        return validator.verdict(trainer.model).score.log_likelihood
 
     study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
     study.optimize(objective, timeout=task.seconds, catch=DivergedError)

@@ -15,9 +15,9 @@ from torch import Tensor
 import mmd
 from benchmarks.peers import PEERS, Loss, peer_losses
 from benchmarks.timing import Row, race
-from mmd.matcher import Matcher
-from mmd.matmul import product
-from mmd.nets import MLP
+from mmd.families.generator_step import MMDStep
+from mmd.nets.mlp import MLP
+from mmd.numerics.matmul import product
 
 BATCH = 500
 STEPS = 5
@@ -34,11 +34,11 @@ def rows() -> Iterator[Row]:
     for label, recipe in NETS.items():
         # The weights barely move, so that every contender computes on the same numbers throughout.
         trainer = mmd.Trainer(data, replace(recipe, learning_rate=1e-9))
-        matcher, (targets, median) = trainer.matcher, trainer.space.targets()
-        matcher.aim(targets, median)
+        generator_step, (targets, median) = trainer.generator_step, trainer.space.targets()
+        generator_step.aim(targets, median)
         calls: dict[str, Callable[[], None]] = {
-            "ours": partial(_our_steps, matcher.leg(10**9)),
-            "matmuls": _matmuls(matcher, targets),
+            "ours": partial(_our_steps, generator_step.leg(10**9)),
+            "matmuls": _matmuls(generator_step, targets),
         }
         for name, loss in peer_losses(recipe.bandwidth * median, targets.shape[1]).items():
             for half in (False, True):
@@ -77,9 +77,13 @@ def _peer_steps(net: MLP, targets: Tensor, loss: Loss, half: bool) -> Callable[[
     return steps
 
 
-def _matmuls(matcher: Matcher, targets: Tensor) -> Callable[[], None]:
+def _matmuls(generator_step: MMDStep, targets: Tensor) -> Callable[[], None]:
     """The step's matrix products and nothing else, each in the precision that the step uses."""
-    weights = [p.detach().to(matcher.precision) for p in matcher.net.parameters() if p.ndim == 2]
+    weights = [
+        p.detach().to(generator_step.precision)
+        for p in generator_step.net.parameters()
+        if p.ndim == 2
+    ]
     layers = [(w, *(torch.rand(BATCH, side).to(w.dtype) for side in w.shape)) for w in weights]
     points, pulls = targets[: 2 * BATCH], torch.rand(BATCH, 2 * BATCH)
 

@@ -18,12 +18,12 @@ import torch
 from optuna.trial import TrialState
 
 from benchmarks.timing import ROOT, Row
-from studies.budgets import MAX_COUNT, Wishes
-from tuner.coordinator import Progress
-from tuner.folder import RunFolder
-from tuner.launch import launch
-from tuner.records import Record
+from studies.config.budgets import MAX_COUNT, BudgetRequest
 from tuner.request import Request
+from tuner.run.coordinator import Progress
+from tuner.run.launch import launch
+from tuner.storage.folder import RunFolder
+from tuner.storage.records import Record
 
 SECONDS = 75
 SEEDS = 2
@@ -48,7 +48,10 @@ def rows(mnist: Path | None) -> Iterator[Row]:
         ]
         teams = dict([*TEAMS.items()][:: 2 if seeds or source == "mnist" else 1])
         counts = [
-            [_finished(request, iterations, not seeds, *team) for team in teams.values()]
+            [
+                _finished(request, iterations, not seeds, *allocation)
+                for allocation in teams.values()
+            ]
             for request in requests
         ]
         cells = dict(zip(teams, zip(*counts, strict=True), strict=True))
@@ -97,7 +100,7 @@ def _finished(request: Request, iterations: int, same: bool, workers: int, cores
         request = replace(
             request,
             out=Path(folder),
-            wishes=Wishes(trials=MAX_COUNT, iterations=iterations),
+            requested=BudgetRequest(trials=MAX_COUNT, iterations=iterations),
             workers=workers,
             sampler=optuna.samplers.RandomSampler(0) if same else None,
             pruner=optuna.pruners.NopPruner() if same else None,

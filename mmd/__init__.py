@@ -6,17 +6,17 @@ Shapes are written with these letters throughout the package:
 """
 
 from mmd import bounds
-from mmd.distances import median_distance
-from mmd.estimators import Terms, mmd2, mmd2_terms, training_cost, witness
-from mmd.kernels import RBF, Energy, Kernel, Laplacian, Mixture, RationalQuadratic
-from mmd.loss import MMDLoss
+from mmd.discrepancy.estimators import Terms, mmd2, mmd2_terms, training_cost, witness
+from mmd.discrepancy.kernels import RBF, Energy, Kernel, Laplacian, Mixture, RationalQuadratic
+from mmd.discrepancy.loss import MMDLoss
+from mmd.discrepancy.two_sample import TwoSampleTest, two_sample_test
+from mmd.families.recipe import RECIPES, Recipe
+from mmd.metrics.result import Score, score
 from mmd.model import Model
-from mmd.parts import Parts
-from mmd.recipes import RECIPES, Recipe
-from mmd.scoring import Score, score
-from mmd.training import Trainer
-from mmd.training_set import TrainingSet
-from mmd.two_sample import TwoSampleTest, two_sample_test
+from mmd.nets.parts import Parts
+from mmd.numerics.distances import median_distance
+from mmd.trainer import Trainer
+from mmd.training.training_set import TrainingSet
 
 __all__ = [
     "RBF",

@@ -10,13 +10,13 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from mmd.classes import Classes
-from mmd.clusters import ClusteredNoise
-from mmd.codings import Coding, Columns, build_coding
-from mmd.local_noise import LocalNoise
-from mmd.nets import MLP, BoundedMLP, ResidualMLP, seeded
-from mmd.parts import OURS, Parts
-from mmd.recipes import Recipe
+from mmd.families.recipe import Recipe
+from mmd.nets.clusters import ClusteredNoise
+from mmd.nets.low_rank_noise import LowRankClusteredNoise
+from mmd.nets.mlp import MLP, BoundedMLP, ResidualMLP, seeded
+from mmd.nets.parts import OURS, Parts
+from mmd.transforms.base import TableTransform, Transform, build_transform
+from mmd.transforms.classes import Classes
 
 FORMAT = 3
 SAMPLE_BLOCK = 2_000
@@ -39,13 +39,13 @@ class Model(nn.Module):
         recipe: Recipe,
         shape: Sequence[int],
         seed: int = 0,
-        coding: Coding | None = None,
+        coding: Transform | None = None,
         classes: Classes | None = None,
         parts: Parts = OURS,
     ) -> None:
         super().__init__()
         self.recipe, self.shape, self.parts = recipe, tuple(shape), parts
-        self.coding, self.classes = coding or Coding(), classes
+        self.coding, self.classes = coding or Transform(), classes
         latent, dimensions = recipe.latent_size, math.prod(shape)
         class_count = classes.count if classes else 0
         clusters = max(recipe.clusters, class_count)
@@ -63,7 +63,7 @@ class Model(nn.Module):
                 self.decoder = BoundedMLP([latent, *widths, dimensions], "relu")
                 size, noise = latent, ClusteredNoise(clusters, latent)
             else:
-                size, noise = dimensions, LocalNoise(clusters, dimensions, recipe.spread)
+                size, noise = dimensions, LowRankClusteredNoise(clusters, dimensions, recipe.spread)
             sizes = [size, *recipe.widths, size]
             self.generator = ResidualMLP(sizes, recipe.activation, noise, parts.generator)
             self.noise_size = noise.input_size
@@ -96,7 +96,7 @@ class Model(nn.Module):
         if label is not None and label not in range(self.classes.count if self.classes else 0):
             raise ValueError(f"the model has no class number {label}")
         random = torch.Generator().manual_seed(seed)
-        block = TABLE_BLOCK if isinstance(self.coding, Columns) else SAMPLE_BLOCK
+        block = TABLE_BLOCK if isinstance(self.coding, TableTransform) else SAMPLE_BLOCK
         for start in range(0, count, block):
             noise = self._noise(block, min(block, count - start), random, label)
             yield self._values(self._evaluate(noise), noise)
@@ -120,7 +120,7 @@ class Model(nn.Module):
     @torch.no_grad()
     def calibrate(self) -> None:
         """Cut a table's columns anew, for the generator as it now is."""
-        if isinstance(self.coding, Columns):
+        if isinstance(self.coding, TableTransform):
             fewest, most = CALIBRATION_ROWS
             rows = max(fewest, min(most, CALIBRATION_ELEMENTS // self.shape[0]))
             noise = self._noise(rows, rows, torch.Generator().manual_seed(CALIBRATION_SEED))
@@ -156,7 +156,7 @@ class Model(nn.Module):
                     )
                 recipe = Recipe(**about["recipe"] | {"widths": tuple(about["recipe"]["widths"])})
                 classes = Classes(*about["classes"]) if about.get("classes") else None
-                coding = build_coding(about.get("coding", {}))
+                coding = build_transform(about.get("coding", {}))
                 model = cls(recipe, about["shape"], 0, coding, classes, parts)
                 model.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
         except (

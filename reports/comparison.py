@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from mmd import two_sample_test
-from mmd.two_sample import PERMUTATIONS
-from studies import idx
-from studies.arrays import Block
+from mmd.discrepancy.two_sample import PERMUTATIONS
+from studies.data.read_options import ReadOptions
 from studies.errors import user_input
-from studies.messages import log, printable
-from studies.pairs import Source, pair
-from studies.pictures import Levels
-from studies.presets import PRESETS
-from studies.reading import Reading
-from studies.sources import read
+from studies.log import log, printable
+from studies.modalities.array_files import RawArray
+from studies.modalities.images import idx
+from studies.modalities.images.folders import Levels
+from studies.modalities.pairs import Raw, pair
+from studies.sources.load import read
+from studies.sources.presets import PRESETS
 from tuner.request import Request, locate, with_study_file
 
 LISTED = 5
@@ -27,11 +27,15 @@ LINE_WIDTH = 150
 
 
 def compare(
-    a: Any, b: Any, reading: Reading | None = None, permutations: int = PERMUTATIONS, seed: int = 0
+    a: Any,
+    b: Any,
+    reading: ReadOptions | None = None,
+    permutations: int = PERMUTATIONS,
+    seed: int = 0,
 ) -> dict[str, Any]:
     """Each is anything that `tuner.tune` takes. The result is what `compare --json` prints."""
-    first, reading_a = _read(a, reading or Reading(), "A")
-    reading = reading or Reading()
+    first, reading_a = _read(a, reading or ReadOptions(), "A")
+    reading = reading or ReadOptions()
     if isinstance(first, list) and first[0].pictures and not reading.size and _is_folder(b):
         height, width = first[0].values.shape[1:3]
         reading = replace(reading, image_size=f"{width}x{height}")
@@ -91,7 +95,9 @@ def describe_comparison(result: Mapping[str, Any]) -> str:
     return printable("\n".join(lines))
 
 
-def _read(data: Any, reading: Reading, name: str, levels: Levels = ()) -> tuple[Source, Reading]:
+def _read(
+    data: Any, reading: ReadOptions, name: str, levels: Levels = ()
+) -> tuple[Raw, ReadOptions]:
     if not isinstance(data, str | os.PathLike):
         return read(data, reading, name), reading
     source = f"./{data}" if data in PRESETS and Path(data).exists() else str(data)
@@ -101,9 +107,9 @@ def _read(data: Any, reading: Reading, name: str, levels: Levels = ()) -> tuple[
     preset = where.source in PRESETS and (PRESETS[where.source].load or not where.data)
     if not (preset or idx.holds_both_splits(Path(where.data))):
         return read(where.data, reading, name, levels=levels), reading
-    dataset = replace(where, reading=Reading()).load()
+    dataset = replace(where, reading=ReadOptions()).load()
     images = np.concatenate([dataset.train, dataset.validation, dataset.test])
-    return [Block(origin=str(data), values=images, pictures=True)], reading
+    return [RawArray(origin=str(data), values=images, pictures=True)], reading
 
 
 def _is_folder(data: Any) -> bool:

@@ -12,11 +12,11 @@ import plotly.graph_objects as go
 import plotly.offline
 from markupsafe import Markup
 
-from reports.text import format_value
+from reports.terminal.text import format_value
+from studies.config.objectives import in_nats
 from studies.durations import format_duration
 from studies.errors import InputError
-from studies.messages import printable
-from studies.objectives import in_nats
+from studies.log import printable
 
 CHART = Markup(
     '<div class="chart" style="height: {}px"><script type="application/json">{}</script></div>'

@@ -7,23 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from reports import charts, consulting, context, model_charts, standing
-from reports.dossier import Dossier
+from mmd.metrics.registry import metrics_of
+from reports.analysis import baselines, data_access, search_summary
+from reports.analysis.run_view import RunView
+from reports.analysis.suggestions import Suggestions
+from reports.analysis.verdict import verdict
+from reports.charts import model, search
 from reports.html import data_url, embed, refuse_to_replace, render
-from reports.remedies import Remedies
-from reports.verdict import verdict
+from studies.config.objectives import OBJECTIVES
+from studies.config.settings import RECIPE_NOTES, Settings
+from studies.data.read_options import MIN_PEOPLE
+from studies.data.schema import describe_outline
 from studies.errors import InputError
-from studies.forms import describe_outline
-from studies.metrics import metrics_of
-from studies.objectives import OBJECTIVES
-from studies.reading import MIN_PEOPLE
-from studies.settings import RECIPE_NOTES, Settings
-from tuner.folder import RunFolder, write
-from tuner.inputs import refuse_to_replace_input
-from tuner.inspection.result import REAL_SHEETS
-from tuner.pictures import sheet_png
+from studies.modalities.images.png import sheet_png
 from tuner.ranking import last_values, rung_values
-from tuner.records import DATA, MACHINE, STATE_NAMES
+from tuner.storage.folder import RunFolder, write
+from tuner.storage.inputs import refuse_to_replace_input
+from tuner.storage.inspection import REAL_SHEETS
+from tuner.storage.records import DATA, MACHINE, STATE_NAMES
 
 FILM_FRAMES = 6
 SHEET = 100
@@ -50,28 +51,28 @@ def write_report(
     if folder.summary.exists() and not folder.has_model():
         raise folder.model_lost()  # A page without the model must not replace one with it.
     data = None if data is None else str(data)
-    dossier = consulting.completed(Dossier.read(run), data)
-    real = consulting.real_rows(dossier, data) if real_rows else None
-    return write_page(dossier, path, real, real_images)
+    view = data_access.completed(RunView.read(run), data)
+    real = data_access.real_rows(view, data) if real_rows else None
+    return write_page(view, path, real, real_images)
 
 
 def write_page(
-    dossier: Dossier,
+    view: RunView,
     path: str | Path | None = None,
     real: dict[str, Any] | None = None,
     real_images: bool = True,
 ) -> Path:
     """From what the dossier holds, without the data."""
-    record, kept, inspection = dossier.record, dossier.kept, dossier.inspection
+    record, kept, inspection = view.record, view.kept, view.inspection
     settings, attributes = record.settings, record.attributes
-    figures = charts.of_search(record) | charts.of_full_run(record)
+    figures = search.of_search(record) | search.of_full_run(record)
     if kept and inspection:
-        figures |= model_charts.of_model(inspection, kept.form, (real or {}).get("places", ()))
-    entries = context.entries(dossier)
+        figures |= model.of_model(inspection, kept.schema, (real or {}).get("places", ()))
+    entries = baselines.entries(view)
     table = inspection.table if inspection else {}
     page = render(
         "report.html",
-        dossier=dossier,
+        view=view,
         record=record,
         settings=settings,
         kept=kept,
@@ -81,21 +82,21 @@ def write_page(
         status=record.status(),
         outline=describe_outline(attributes[DATA]) if DATA in attributes else "",
         recipe_note=RECIPE_NOTES[settings.recipe],
-        findings=verdict(dossier),
-        remedies=Remedies(dossier, dossier.name),
+        findings=verdict(view),
+        suggestions=Suggestions(view, view.name),
         metrics=metrics_of(kept.score if kept else {}),
-        entries=[*zip(entries, context.whiskers([one.score for one in entries]), strict=True)],
+        entries=[*zip(entries, baselines.whiskers([one.score for one in entries]), strict=True)],
         pictures={
             name: url
-            for name, url in pictures_of(dossier).items()
+            for name, url in pictures_of(view).items()
             if real_images or name not in REAL_SHEETS
         },
-        film=_film(dossier),
+        film=_film(view),
         usual_min_people=MIN_PEOPLE,
-        wrong_pairs=model_charts.widest_gaps(table["pairs"]) if table.get("pairs") else [],
-        notes=standing.search_notes(record),
-        stages=standing.stages(record),
-        promotion=standing.promotion_result(dossier),
+        wrong_pairs=model.widest_gaps(table["pairs"]) if table.get("pairs") else [],
+        notes=search_summary.search_notes(record),
+        stages=search_summary.stages(record),
+        promotion=search_summary.promotion_result(view),
         measures=OBJECTIVES[settings.objective],
         searched=[*dict.fromkeys(name for trial in record.trials for name in trial.params)],
         state_names=STATE_NAMES,
@@ -105,19 +106,19 @@ def write_page(
         study_file=_portable(settings).to_toml(),
         charts=embed(figures),
     )
-    write(path := Path(path or dossier.folder.report), page)
+    write(path := Path(path or view.folder.report), page)
     return path
 
 
-def pictures_of(dossier: Dossier) -> dict[str, str]:
+def pictures_of(view: RunView) -> dict[str, str]:
     """The inspection's sheets, or else the two that take no data."""
-    folder, kept = dossier.folder, dossier.kept
-    if dossier.inspection:
-        return {name: data_url(png) for name, png in dossier.inspection.pictures.items()}
+    folder, kept = view.folder, view.kept
+    if view.inspection:
+        return {name: data_url(png) for name, png in view.inspection.pictures.items()}
     # A user's own generator is code, which the run folder does not hold.
-    if not kept or kept.form.kind != "images" or "generator" in dossier.record.settings.own:
+    if not kept or kept.schema.kind != "images" or "generator" in view.record.settings.own:
         return {}
-    from tuner.best_model import load_model  # It loads torch.
+    from tuner.storage.best_model import load_model  # It loads torch.
 
     if not folder.examples.exists():
         return {"samples": data_url(sheet_png(load_model(folder).sample(SHEET).numpy()))}
@@ -132,11 +133,11 @@ def pictures_of(dossier: Dossier) -> dict[str, str]:
     return {name: data_url(sheet_png(images)) for name, images in sheets.items()}
 
 
-def _film(dossier: Dossier) -> dict[int, str]:
+def _film(view: RunView) -> dict[int, str]:
     """The stored model's trial at each iteration that was scored, or at some of many."""
-    if (kept := dossier.kept) is None:
+    if (kept := view.kept) is None:
         return {}
-    frames = dossier.folder.pictures(kept.trial)
+    frames = view.folder.pictures(kept.trial)
     spaced = np.linspace(0, len(frames) - 1, min(FILM_FRAMES, len(frames))).round().astype(int)
     chosen = [[*frames][index] for index in spaced]
     if kept.iterations in frames and kept.iterations not in chosen:

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from studies.data.schema import Column, Dialect, Schema
 from studies.errors import InputError
-from studies.forms import Column, Dialect, Form
-from tuner.folder import replacing, write
-from tuner.inputs import refuse_to_replace_input
-from tuner.pictures import as_files, sheet_png
+from studies.modalities.images.png import as_files, sheet_png
+from tuner.storage.folder import replacing, write
+from tuner.storage.inputs import refuse_to_replace_input
 from tuner.synthesiser import Synthesiser
 
 MAX_PICTURES = 10_000
@@ -38,32 +38,32 @@ def write_samples(
     A table is spelt as the data's file was, unless it is to be `plain`.
     """
     refuse_to_replace_input(model.folder, path)
-    form, suffix = model.form, path.suffix.lower()
-    allowed = SUFFIXES[form.kind] if form.columns or form.kind == "images" else (".npy",)
+    schema, suffix = model.schema, path.suffix.lower()
+    allowed = SUFFIXES[schema.kind] if schema.columns or schema.kind == "images" else (".npy",)
     if suffix not in allowed:
         choices = " or ".join(one for one in allowed if one)
-        folder = ", or a new folder" * (form.kind == "images")
+        folder = ", or a new folder" * (schema.kind == "images")
         raise InputError(
-            f"for this run's {form.unit}, -o needs a {choices} file{folder}; got {path}"
+            f"for this run's {schema.unit}, -o needs a {choices} file{folder}; got {path}"
         )
     blocks = model.blocks(count, seed, where)
     if suffix == ".png":
         _refuse_above(MAX_PICTURES, count, suffix, ".npy")
         write(path, sheet_png(np.concatenate(list(blocks))))
     elif suffix == ".npy":
-        _write_array(form, blocks, count, path)
+        _write_array(schema, blocks, count, path)
     elif suffix:
         columns = [one.plain() if plain else one for one in model.columns(count, seed)]
-        _write_table(columns, Dialect() if plain else form.dialect, blocks, count, path)
+        _write_table(columns, Dialect() if plain else schema.dialect, blocks, count, path)
     else:
-        _write_folder(form, blocks, count, path)
+        _write_folder(schema, blocks, count, path)
 
 
-def _write_array(form: Form, blocks: Blocks, count: int, path: Path) -> None:
-    dtype = np.dtype("float32" if form.kind == "images" else form.dtype)
-    _require_room(count, dtype.itemsize * math.prod(form.shape), path)
+def _write_array(schema: Schema, blocks: Blocks, count: int, path: Path) -> None:
+    dtype = np.dtype("float32" if schema.kind == "images" else schema.dtype)
+    _require_room(count, dtype.itemsize * math.prod(schema.shape), path)
     with replacing(path) as file:
-        header = {"descr": dtype.str, "fortran_order": False, "shape": (count, *form.shape)}
+        header = {"descr": dtype.str, "fortran_order": False, "shape": (count, *schema.shape)}
         np.lib.format.write_array_header_1_0(file, header)
         for block in blocks:
             file.write(np.ascontiguousarray(block, dtype).data)
@@ -72,27 +72,27 @@ def _write_array(form: Form, blocks: Blocks, count: int, path: Path) -> None:
 def _write_table(
     columns: list[Column], dialect: Dialect, blocks: Blocks, count: int, path: Path
 ) -> None:
-    from reports import table_files  # It loads pandas, which images do without.
+    from studies.modalities.tables import write  # It loads pandas, which images do without.
 
     suffix = path.suffix.lower()
     if suffix == ".xlsx":
-        _refuse_above(table_files.MAX_WORKBOOK_ROWS, count, suffix, ".csv")
+        _refuse_above(write.MAX_WORKBOOK_ROWS, count, suffix, ".csv")
     _require_room(count, len(columns), path)
     with replacing(path) as file:
         if suffix == ".parquet":
-            table_files.write_parquet(file, columns, blocks)
+            write.write_parquet(file, columns, blocks)
         elif suffix == ".xlsx":
-            table_files.write_workbook(file, columns, blocks)
+            write.write_workbook(file, columns, blocks)
         else:
             separator = "\t" if suffix == ".tsv" else dialect.separator.strip(" ") or ","
-            table_files.write_text(file, columns, blocks, replace(dialect, separator=separator))
+            write.write_text(file, columns, blocks, replace(dialect, separator=separator))
 
 
-def _write_folder(form: Form, blocks: Blocks, count: int, path: Path) -> None:
+def _write_folder(schema: Schema, blocks: Blocks, count: int, path: Path) -> None:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise InputError(f"{path} is in use; give -o a new or empty folder")
     _require_room(count, 4_096, path)
-    files = chain.from_iterable(as_files(block, form.levels) for block in blocks)
+    files = chain.from_iterable(as_files(block, schema.levels) for block in blocks)
     for index, (suffix, content) in enumerate(files):
         path.mkdir(exist_ok=True)
         (path / f"{index:0{len(str(count - 1))}}{suffix}").write_bytes(content)

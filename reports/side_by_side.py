@@ -5,26 +5,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from reports import charts, consulting, series
-from reports.dossier import Dossier
+from mmd.metrics.registry import metrics_of
+from reports.analysis import data_access, series
+from reports.analysis.run_view import RunView
+from reports.analysis.verdict import Finding, verdict
+from reports.charts import search
 from reports.html import data_url, embed, refuse_to_replace, render
 from reports.page import pictures_of
-from reports.verdict import Finding, verdict
+from studies.config.objectives import in_nats
+from studies.data.read_options import MIN_PEOPLE
 from studies.errors import InputError
-from studies.messages import log
-from studies.metrics import metrics_of
-from studies.objectives import in_nats
-from studies.reading import MIN_PEOPLE
-from tuner.folder import RunFolder, write
-from tuner.inputs import refuse_to_replace_input
+from studies.log import log
+from tuner.storage.folder import RunFolder, write
+from tuner.storage.inputs import refuse_to_replace_input
 
 MOST_RUNS = 50
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ComparedRun:
     name: str
-    dossier: Dossier
+    view: RunView
     findings: list[Finding]
     picture: str
 
@@ -38,21 +39,21 @@ def write_comparison(runs: Sequence[str | Path], path: str | Path = "comparison.
     refuse_to_replace(path := Path(path))
     for run in folders:
         refuse_to_replace_input(RunFolder(Path(run)), path)
-    dossiers = [consulting.completed(one, baselines=False) for one in [*map(Dossier.read, folders)]]
-    names, groups = Counter(dossier.name for dossier in dossiers), defaultdict(list)
-    for number, dossier in enumerate(dossiers, 1):
-        name = dossier.name + f" ({number})" * (names[dossier.name] > 1)
-        entrant = Entrant(name, dossier, verdict(dossier), _picture(dossier))
-        groups[_data_of(dossier)].append(entrant)
+    views = [data_access.completed(one, baselines=False) for one in [*map(RunView.read, folders)]]
+    names, groups = Counter(view.name for view in views), defaultdict(list)
+    for number, view in enumerate(views, 1):
+        name = view.name + f" ({number})" * (names[view.name] > 1)
+        compared = ComparedRun(name, view, verdict(view), _picture(view))
+        groups[_data_of(view)].append(compared)
     if len(groups) > 1:
         log.warning("These runs are of %d data sets, whose scores do not compare.", len(groups))
 
     ranked = {key: sorted(group, key=_merit, reverse=True) for key, group in groups.items()}
     figures = {}
     for key, group in ranked.items():
-        curves = {e.name: series.promoted_curve(e.dossier.record, "log_likelihood") for e in group}
+        curves = {e.name: series.promoted_curve(e.view.record, "log_likelihood") for e in group}
         if drawn := {name: curve[0] for name, curve in curves.items() if curve}:
-            figures[key] = charts.of_runs(drawn)
+            figures[key] = search.of_runs(drawn)
     page = render(
         "runs.html",
         groups=ranked,
@@ -64,9 +65,9 @@ def write_comparison(runs: Sequence[str | Path], path: str | Path = "comparison.
     return path
 
 
-def outcome(group: Sequence[Entrant]) -> str:
+def outcome(group: Sequence[ComparedRun]) -> str:
     """Of runs on one data set, in their order. Validation scores rank, as this steers a choice."""
-    scored = [(one.name, kept) for one in group if (kept := one.dossier.kept)]
+    scored = [(one.name, kept) for one in group if (kept := one.view.kept)]
     if len(scored) < 2:
         return ""
     (first, best), (second, next_best) = scored[:2]
@@ -89,22 +90,22 @@ def outcome(group: Sequence[Entrant]) -> str:
     return sentence
 
 
-def _data_of(dossier: Dossier) -> str:
+def _data_of(view: RunView) -> str:
     """A table with other categories pooled is other data to the score."""
-    settings, least = dossier.record.settings, dossier.record.settings.reading.min_people
-    table = dossier.kept is not None and dossier.kept.form.kind != "images"
+    settings, least = view.record.settings, view.record.settings.reading.min_people
+    table = view.kept is not None and view.kept.schema.kind != "images"
     return settings.fingerprint + f", --min-people {least}" * (table and least != MIN_PEOPLE)
 
 
-def _merit(entrant: Entrant) -> tuple[bool, bool, float]:
-    if (kept := entrant.dossier.kept) is None:
+def _merit(compared: ComparedRun) -> tuple[bool, bool, float]:
+    if (kept := compared.view.kept) is None:
         return False, False, 0
     return True, not kept.copies, kept.validation["log_likelihood"]
 
 
-def _picture(dossier: Dossier) -> str:
-    if sheet := pictures_of(dossier).get("samples"):
+def _picture(view: RunView) -> str:
+    if sheet := pictures_of(view).get("samples"):
         return sheet
-    kept = dossier.kept
-    portrait = dossier.folder.pictures(kept.trial).get(kept.iterations) if kept else None
-    return data_url(portrait.read_bytes()) if portrait else ""
+    kept = view.kept
+    preview = view.folder.pictures(kept.trial).get(kept.iterations) if kept else None
+    return data_url(preview.read_bytes()) if preview else ""

@@ -20,9 +20,9 @@ from PIL import Image
 
 import cli
 from mmd import model
-from tuner import judge
-from tuner.folder import RunFolder
-from tuner.records import Record
+from tuner import validation
+from tuner.storage.folder import RunFolder
+from tuner.storage.records import Record
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
@@ -41,7 +41,7 @@ def pytest_configure():
     # Two workers, and the processes that they start, would else fight over two cores.
     os.environ["OMP_NUM_THREADS"] = "1"
     # Validation scores would take half of the tests' time. Test scores keep all their samples.
-    judge.SAMPLES = judge.NEEDED["log_likelihood"] = 2_000
+    validation.SAMPLES = validation.NEEDED["log_likelihood"] = 2_000
     model.CALIBRATION_ELEMENTS = 0  # So would fitting a table's cuts to more than the fewest rows.
 
 
@@ -110,8 +110,8 @@ def spawn(root, tmp_path):
         code = f"""
 import signal, sys, cli
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
-from tuner.workers import crew
-crew.CHECKPOINT_SECONDS, crew.TURN_SECONDS = 0, 0.2
+from tuner.workers import pool
+pool.CHECKPOINT_SECONDS, pool.TURN_SECONDS = 0, 0.2
 {before}
 sys.exit(cli.main())
 """

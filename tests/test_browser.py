@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tuner.folder import RunFolder
+from tuner.storage.folder import RunFolder
 
 TAG = "<b>x</b>"
 MARKUP = [TAG, "</script><img src=x>", '<a href="//x">y', "&lt;%{z}"]
@@ -135,7 +135,7 @@ def test_markup_stays_text_in_a_report_and_a_comparison(
 def test_dashboard_shows_a_picture_during_a_search(browser, spawn, wait_until, trials_of, tmp_path):
     # After its first trial the search waits, and leaves the cores to the browser.
     before = """
-import threading, tuner.search as search
+import threading, tuner.run.search_loop as search
 first = search.next_trial
 search.next_trial = lambda run, *rest: threading.Event().wait() if run.trials else first(run, *rest)
 """

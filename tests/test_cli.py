@@ -10,9 +10,9 @@ import pytest
 import torch
 from PIL import Image
 
-from mmd.forecast import Forecast
-from studies.objectives import in_nats
-from tuner import launch
+from mmd.training.timing import TimeEstimate
+from studies.config.objectives import in_nats
+from tuner.run import launch
 
 TINY = ["--trials", "2", "--iterations", "9", "--final-iterations", "20"]
 
@@ -37,7 +37,7 @@ def test_default_plan_is_the_papers_and_says_how_to_shorten_it(
         raise KeyboardInterrupt
 
     monkeypatch.setattr(launch, "search", interrupt)
-    monkeypatch.setattr(Forecast, "seconds_to", lambda _, iterations: 0.01 * iterations)
+    monkeypatch.setattr(TimeEstimate, "seconds_to", lambda _, iterations: 0.01 * iterations)
     monkeypatch.chdir(tmp_path)
     result = command("tune", "mnist", "--data", idx_folder, "--recipe", "paper", "--workers", 0)
     assert result.status == 130

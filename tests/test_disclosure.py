@@ -16,9 +16,9 @@ from PIL import Image
 
 import tuner
 from reports.comparison import compare
+from studies.data.read_options import ReadOptions
 from studies.errors import InputError
-from studies.reading import Reading
-from studies.sources import Given, load
+from studies.sources.load import Source, load
 
 TINY = ["--trials", 1, "--iterations", 3, "--final-iterations", 5]
 
@@ -110,17 +110,17 @@ def test_planted_values_are_in_no_byte_of_a_run_or_its_outputs(command, tmp_path
 def test_planted_values_are_in_no_form_or_coding(tmp_path, seed):
     """The same over more tables, for all that a model takes from its data before it trains."""
     table, texts, numbers = planted_table(seed)
-    dataset = load(Given(data=table), Reading())
+    dataset = load(Source(data=table), ReadOptions())
     tensors = {name: one.numpy() for name, one in dataset.coding.state_dict().items()}
     safetensors.numpy.save_file(tensors | {"pooled": dataset.pooled}, tmp_path / "coding")
-    words = dataset.form.to_json() + json.dumps(dataset.coding.layout()) + str(dataset.notes)
+    words = dataset.schema.to_json() + json.dumps(dataset.coding.layout()) + str(dataset.notes)
     assert leaks(tmp_path, words, texts, numbers) == []
 
 
 def column_of(values, **options):
     frame = pd.DataFrame({"x": values, "y": np.random.default_rng(0).normal(size=len(values))})
-    dataset = load(Given(data=frame), Reading(**options))
-    column = dataset.form.columns[0]
+    dataset = load(Source(data=frame), ReadOptions(**options))
+    column = dataset.schema.columns[0]
     cells = np.concatenate([dataset.train, dataset.validation, dataset.test])[:, 0].astype(int)
     return column, dict(zip(column.categories, np.bincount(cells).tolist(), strict=True))
 
@@ -165,17 +165,17 @@ def visits():
 
 
 def heights(dataset):
-    index = [column.name for column in dataset.form.columns].index("height")
+    index = [column.name for column in dataset.schema.columns].index("height")
     return [{*split[:, index]} for split in (dataset.train, dataset.validation, dataset.test)]
 
 
 @pytest.mark.parametrize("options", [{}, {"columns": {"patient_id": "ignore"}}, {"group": "Ward"}])
 def test_a_persons_rows_stay_in_one_split_and_count_once(visits, options):
     table = visits.rename(columns={"patient_id": "ward"}) if "group" in options else visits
-    dataset = load(Given(data=table), Reading(**options))
+    dataset = load(Source(data=table), ReadOptions(**options))
     assert [*map(len, heights(dataset))] == [48, 6, 6]
     assert len(set.union(*heights(dataset))) == 60
-    assert "leprosy" not in dataset.form.to_json()
+    assert "leprosy" not in dataset.schema.to_json()
     assert "Order within a person is not modelled" in dataset.notes[0]
 
 
@@ -183,37 +183,37 @@ def test_a_persons_rows_stay_in_one_split_and_count_once(visits, options):
 def test_people_are_found_by_what_stays_the_same_over_their_rows(visits, serial):
     salary = np.random.default_rng(1).integers(20_000, 90_000, 60).repeat(6)
     table = visits[["height", "finding", "pulse"]].assign(k=visits.patient_id if serial else salary)
-    dataset = load(Given(data=table), Reading())
+    dataset = load(Source(data=table), ReadOptions())
     assert [*map(len, heights(dataset))] == [48, 6, 6]
-    assert [one.kind for one in dataset.form.columns][::3] == ["number", "integer"]
+    assert [one.kind for one in dataset.schema.columns][::3] == ["number", "integer"]
     taxed = table.assign(k=1.2 * table.height)
-    assert "same" not in load(Given(data=taxed), Reading()).notes[0]
+    assert "same" not in load(Source(data=taxed), ReadOptions()).notes[0]
 
 
 def test_without_a_group_rows_count(visits):
-    dataset = load(Given(data=visits), Reading(group="none"))
+    dataset = load(Source(data=visits), ReadOptions(group="none"))
     assert heights(dataset)[0] & heights(dataset)[2]
-    assert "leprosy" in dataset.form.to_json()
+    assert "leprosy" in dataset.schema.to_json()
 
 
 def test_own_held_out_rows_of_a_training_person_are_left_out(visits):
-    dataset = load(Given(data=visits[:297], test=visits[297:]), Reading())
+    dataset = load(Source(data=visits[:297], test=visits[297:]), ReadOptions())
     assert len(dataset.test) == 60
     with pytest.raises(InputError, match="of other people, or --group none"):
-        load(Given(data=visits[::2], test=visits[1::2]), Reading())
+        load(Source(data=visits[::2], test=visits[1::2]), ReadOptions())
 
 
 def test_a_handful_of_people_is_refused_where_samples_would_be_them(visits):
     with pytest.raises(InputError, match=r"10 people are needed, but patient_id .* has 8"):
-        load(Given(data=visits[:48]), Reading())
-    dataset = load(Given(data=visits[:48][["patient_id", "pulse"]]), Reading())
+        load(Source(data=visits[:48]), ReadOptions())
+    dataset = load(Source(data=visits[:48][["patient_id", "pulse"]]), ReadOptions())
     assert "each row counts as a person" in dataset.notes[0]
 
 
 def test_a_file_saved_five_times_over_has_no_more_people(visits):
     once = visits[::6][["height", "pulse", "finding"]]
-    dataset = load(Given(data=pd.concat([once] * 5)), Reading())
-    assert "leprosy" not in dataset.form.to_json()
+    dataset = load(Source(data=pd.concat([once] * 5)), ReadOptions())
+    assert "leprosy" not in dataset.schema.to_json()
     assert not np.isin(dataset.pooled[:, 0], once.height).any()
 
 
@@ -221,7 +221,7 @@ def test_compare_lists_no_identifier_and_no_ones_own_value(customers):
     rows = compare(customers[:200], customers[200:], permutations=19)["most_in_a"]
     assert all({"email", "note", "customer_id"}.isdisjoint(row["values"]) for row in rows)
     assert all(row["values"]["income"][:1] in ("~", "") for row in rows)
-    exact = compare(customers[:200], customers[200:], Reading(min_people=1), 19)["most_in_a"]
+    exact = compare(customers[:200], customers[200:], ReadOptions(min_people=1), 19)["most_in_a"]
     assert {row["values"]["income"] for row in exact} <= {"", *map(str, customers.income)}
 
 

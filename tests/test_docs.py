@@ -5,7 +5,7 @@ import pytest
 
 import cli
 from mmd import RECIPES
-from studies.search_spaces import parameters_of
+from studies.config.search_spaces import parameters_of
 
 
 def blocks(path, language):

@@ -12,8 +12,8 @@ import safetensors.torch
 import torch
 from optuna.trial import TrialState
 
-from tuner.folder import RunFolder
-from tuner.records import ELAPSED, SECONDS, Record
+from tuner.storage.folder import RunFolder
+from tuner.storage.records import ELAPSED, SECONDS, Record
 
 # What the killer counts, and up to how many of them pass before it strikes.
 MOMENTS = [

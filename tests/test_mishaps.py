@@ -13,9 +13,9 @@ import safetensors.torch
 import torch
 from optuna.trial import TrialState
 
-from tuner.checkpoints import Checkpoints
-from tuner.folder import RunFolder
 from tuner.signals import deferring_stops
+from tuner.storage.checkpoints import Checkpoints
+from tuner.storage.folder import RunFolder
 
 
 @pytest.mark.parametrize(("number", "workers"), [(signal.SIGINT, 2), (signal.SIGTERM, 0)])
@@ -25,8 +25,8 @@ def test_signal_to_the_whole_group_saves_reports_and_leaves_no_process(
     run, busy = tmp_path / "run", max(1, workers)
     words = ["tune", idx_folder, "--out", run, "--recipe", "data", "--workers", workers]
     telling = """
-from tuner.coordinator import Coordinator
-crew.CHECKPOINT_SECONDS, step = 1e9, Coordinator.step
+from tuner.run.coordinator import Coordinator
+pool.CHECKPOINT_SECONDS, step = 1e9, Coordinator.step
 Coordinator.step = lambda *given: [print(o.name, flush=True) or o for o in step(*given)]
 """
     process = spawn(*words, "--device", "cpu", before=telling)
@@ -73,7 +73,7 @@ def test_full_disk_is_named_and_loses_no_trial(
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))
     try:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("tuner.workers.crew.CHECKPOINT_SECONDS", -1)
+            patch.setattr("tuner.workers.pool.CHECKPOINT_SECONDS", -1)
             result = command(*words)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)

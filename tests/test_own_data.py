@@ -15,8 +15,8 @@ from PIL import Image
 
 import tuner
 from mmd import Model
-from tuner.folder import RunFolder
-from tuner.records import Record
+from tuner.storage.folder import RunFolder
+from tuner.storage.records import Record
 
 TINY = ["--trials", "2", "--iterations", "9", "--final-iterations", "20"]
 READERS = {

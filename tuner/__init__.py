@@ -1,7 +1,7 @@
 """The Optuna study: proposals, pruning, promotion, resuming and the run folder.
 
 `tune` runs a study from Python, and `load` opens one. Importing the package loads nothing until
-one of those is used, so that `tuner.records` can read a run without torch.
+one of those is used, so that `tuner.storage.records` can read a run without torch.
 """
 
 import importlib

@@ -11,18 +11,18 @@ from typing import Any
 import optuna
 
 from mmd import Kernel, Parts
-from mmd.parts import Body
-from studies.budgets import Wishes
+from mmd.nets.parts import Body
+from studies.config.budgets import BudgetRequest
+from studies.config.settings import data_name
+from studies.data.read_options import ReadOptions
 from studies.durations import parse_duration
 from studies.errors import InputError, suggestion
-from studies.messages import logging_to_stderr
-from studies.reading import Reading
-from studies.settings import data_name
-from studies.sources import Given
-from tuner.best_model import load_synthesiser
-from tuner.folder import RunFolder, study_name
-from tuner.launch import launch
+from studies.log import logging_to_stderr
+from studies.sources.load import Source
 from tuner.request import Request
+from tuner.run.launch import launch
+from tuner.storage.best_model import load_synthesiser
+from tuner.storage.folder import RunFolder, study_name
 from tuner.synthesiser import Synthesiser
 
 
@@ -95,7 +95,7 @@ def tune(
     an array's labels. Without `out`, each call takes a new folder under `runs`. `promote` is a
     trial's number, as for `mmd-tune promote`, and `dashboard` is a port.
     """
-    known = [field.name for field in fields(Reading)]
+    known = [field.name for field in fields(ReadOptions)]
     if unknown := [name for name in reading if name not in known]:
         names = [*known, *(tune.__kwdefaults__ or ())]
         raise TypeError(f"tune has no argument {unknown[0]!r}; {suggestion(unknown[0], names)}")
@@ -126,12 +126,12 @@ def tune(
     seconds = parse_duration(time_budget) if isinstance(time_budget, str) else time_budget
     request = Request(
         source=str(data) if named else None,
-        given=None if named else Given(data=data, **memory),
+        given=None if named else Source(data=data, **memory),
         out=Path(out or next(unused)).expanduser().absolute(),
         recipe=recipe,
         objective=objective,
         seed=seed,
-        wishes=Wishes(
+        requested=BudgetRequest(
             trials=trials, iterations=iterations, final_iterations=final_iterations, seconds=seconds
         ),
         reading={name: value for name, value in reading.items() if value not in ({}, None)},

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from studies.data.schema import Cell, Column, Schema
 from studies.errors import InputError, suggestion
-from studies.forms import Cell, Column, Form
 
 GAPS = ("", "None", "nan", "<NA>", "NaT")  # What Python, NumPy and pandas print for one.
 
 
-def parse_where(form: Form, words: Sequence[str]) -> dict[str, str]:
+def parse_where(schema: Schema, words: Sequence[str]) -> dict[str, str]:
     """Each is NAME=VALUE, where both may hold a `=`. The longest name that the form has counts."""
-    known, where = {name.strip().casefold() for name in _names(form)}, {}
+    known, where = {name.strip().casefold() for name in _names(schema)}, {}
     for word in words:
         cuts = [index for index, letter in enumerate(word) if letter == "="]
         cut = max((at for at in cuts if word[:at].strip().casefold() in known), default=cuts[0])
@@ -25,17 +25,17 @@ def parse_where(form: Form, words: Sequence[str]) -> dict[str, str]:
     return where
 
 
-def conditions(form: Form, where: Mapping[Any, Any]) -> tuple[int | None, dict[int, float]]:
+def conditions(schema: Schema, where: Mapping[Any, Any]) -> tuple[int | None, dict[int, float]]:
     """The class that is asked for, and the cell that each other column must have."""
     label, cells = None, {}
-    if not (known := _names(form)) and where:
+    if not (known := _names(schema)) and where:
         raise InputError("this model knows no classes, so --where has none; train with --label")
     for wanted, value in where.items():
         index = _index(wanted, known, "--where names no column or label")
-        if known[index] == form.label:
-            label = _index(value, form.classes, f"{form.label} is never")
+        if known[index] == schema.label:
+            label = _index(value, schema.classes, f"{schema.label} is never")
         else:
-            cells[index] = _cell(form.columns[index], value)
+            cells[index] = _cell(schema.columns[index], value)
     return label, cells
 
 
@@ -47,9 +47,9 @@ def meets(column: Column, cells: NDArray[Any], wanted: float) -> NDArray[np.bool
     return np.asarray(cells.astype(own) == own(wanted))
 
 
-def _names(form: Form) -> list[str]:
-    names = [str(column.name) for column in form.columns]
-    return [*dict.fromkeys(names + [form.label] * bool(form.label))]
+def _names(schema: Schema) -> list[str]:
+    names = [str(column.name) for column in schema.columns]
+    return [*dict.fromkeys(names + [schema.label] * bool(schema.label))]
 
 
 def _cell(column: Column, value: Any) -> float:
@@ -61,7 +61,7 @@ def _cell(column: Column, value: Any) -> float:
         raise InputError(
             f"--where cannot ask for the {column.kind} {column.name}; choose another column"
         )
-    from studies.tables.table import read_value  # It loads pandas.
+    from studies.modalities.tables.table import read_value  # It loads pandas.
 
     try:
         return read_value(column, value)

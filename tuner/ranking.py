@@ -10,7 +10,7 @@ from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
-from studies.objectives import COPIES, NEARNESS, Values
+from studies.config.objectives import COPIES, NEARNESS, Values
 
 RUNGS = "rungs"  # A trial's attribute, as a study of two measures takes no intermediate values.
 

@@ -9,24 +9,24 @@ from typing import TYPE_CHECKING, Any
 import optuna
 
 from mmd import Parts, Recipe
-from mmd.recipes import choose_recipe
-from studies import search_spaces as spaces
-from studies.budgets import Budget, Wishes
-from studies.dataset import Dataset
+from mmd.families.recipe import choose_recipe
+from studies.config import search_spaces as spaces
+from studies.config.budgets import Budget, BudgetRequest
+from studies.config.objectives import OBJECTIVES
+from studies.config.settings import POOLING_FORMAT, Settings
+from studies.config.study_file import FORMAT, read_study_file
+from studies.data.dataset import Dataset
+from studies.data.read_options import ReadOptions
 from studies.errors import InputError, require_choice, suggestion, user_input
-from studies.objectives import OBJECTIVES
-from studies.presets import PRESETS
-from studies.reading import Reading
-from studies.settings import POOLING_FORMAT, Settings
-from studies.study_file import FORMAT, read_study_file
-from tuner.folder import RunFolder
+from studies.sources.presets import PRESETS
+from tuner.storage.folder import RunFolder
 
 if TYPE_CHECKING:
-    from studies.sources import Given
+    from studies.sources.load import Source
 
 HELD_OUT = ("validation", "test")
 OF_ANY_DATA: dict[str, Any] = {
-    name: getattr(Reading(), name) for name in ("label", "group", "min_people", "real_images")
+    name: getattr(ReadOptions(), name) for name in ("label", "group", "min_people", "real_images")
 }
 
 
@@ -40,20 +40,20 @@ class Request:
     """A preset, a study file or the path of data."""
     data: Path | None = None
     """Where the data of a preset or of a study file is."""
-    given: "Given | None" = None
+    given: "Source | None" = None
     """Data in memory."""
     out: Path
     recipe: str | None = None
     objective: str | None = None
     seed: int | None = None
-    wishes: Wishes = field(default_factory=Wishes)
+    requested: BudgetRequest = field(default_factory=BudgetRequest)
     reading: Mapping[str, Any] = field(default_factory=dict)
-    """Fields of `Reading`."""
+    """Fields of `ReadOptions`."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     assignments: Sequence[str] = ()
     search: Mapping[str, Any] = field(default_factory=dict)
     fingerprint: str = ""
-    fingerprinted: Reading | None = None
+    fingerprinted: ReadOptions | None = None
     """How the data was read for that fingerprint, if not as the study file says."""
     device: str = "auto"
     precision: str = "auto"
@@ -75,20 +75,20 @@ class Request:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Whereabouts:
+class DataLocation:
     """A data set, as `Settings` records it."""
 
     source: str
     data: str
-    reading: Reading
+    reading: ReadOptions
 
     @property
     def budget(self) -> Budget:
         return PRESETS[self.source].budget if self.source in PRESETS else Budget()
 
-    def load(self, given: "Given | None" = None) -> Dataset:
+    def load(self, given: "Source | None" = None) -> Dataset:
         if self.source in PRESETS and (load_preset := PRESETS[self.source].load):
-            if replace(self.reading, **OF_ANY_DATA) != Reading():
+            if replace(self.reading, **OF_ANY_DATA) != ReadOptions():
                 raise InputError(f"{self.source} has its own split and size; give only --label")
             dataset = load_preset(Path(self.data) if self.data else None, self.reading.label)
             return replace(dataset, shows_images=self.reading.real_images is not False)
@@ -96,9 +96,9 @@ class Whereabouts:
             raise InputError(f"{self.source} has no data of its own; give --data a folder or array")
         if given is None and not self.data:
             raise InputError(f"that run's {self.source} was in memory; give --data a file of it")
-        from studies.sources import Given, load  # It loads pandas, which presets do without.
+        from studies.sources.load import Source, load  # It loads pandas, which presets do without.
 
-        return load(given or Given(data=self.data), self.reading)
+        return load(given or Source(data=self.data), self.reading)
 
 
 def with_study_file(request: Request) -> Request:
@@ -119,7 +119,7 @@ def with_study_file(request: Request) -> Request:
     reading = file.get("input", {}) | {"columns": file["columns"]}
     for key in reading.keys() & HELD_OUT:
         reading[key] = reading[key] and str(_beside(path, reading[key]))
-    wished = {name: value for name, value in asdict(request.wishes).items() if value is not None}
+    wished = {name: value for name, value in asdict(request.requested).items() if value is not None}
     budget = {name: one for name, one in file.get("budget", {}).items() if one != float("inf")}
     if request.command == "train":  # It has one count, which `--iterations` may change.
         budget.pop("final_iterations", None)
@@ -139,7 +139,7 @@ def with_study_file(request: Request) -> Request:
         recipe=request.recipe or file.get("recipe"),
         objective=request.objective or file.get("objective"),
         seed=file.get("seed") if request.seed is None else request.seed,
-        wishes=Wishes(**budget | wished),
+        requested=BudgetRequest(**budget | wished),
         reading=reading | dict(request.reading) | {"columns": reading["columns"]},
         parameters={**(file.get("parameters", {}) if alike else {}), **request.parameters},
         search=request.search or (file.get("search", {}) if alike else {}),
@@ -147,25 +147,25 @@ def with_study_file(request: Request) -> Request:
     )
 
 
-def locate(request: Request, stored: Settings | None) -> Whereabouts:
+def locate(request: Request, stored: Settings | None) -> DataLocation:
     options: dict[str, Any] = {
         key: str(Path(value).expanduser().resolve()) if key in HELD_OUT and value else value
         for key, value in request.reading.items()
     }
-    reading = stored.reading if stored else Reading()
+    reading = stored.reading if stored else ReadOptions()
     columns = reading.columns | options.pop("columns", {})
     reading = replace(reading, **options, columns=columns)
     source, data = request.source, request.data
     if request.given is not None:
-        return Whereabouts(source=type(request.given.data).__name__, data="", reading=reading)
+        return DataLocation(source=type(request.given.data).__name__, data="", reading=reading)
     if source is None and stored is not None and (data is None or stored.source in PRESETS):
         path = str(data.resolve()) if data else stored.data
-        return Whereabouts(source=stored.source, data=path, reading=reading)
+        return DataLocation(source=stored.source, data=path, reading=reading)
     name = (source or ("" if data else "digits")).lower()
     # Without --data, a preset that has no data gives way to a folder of its name.
     if name in PRESETS and (data or PRESETS[name].load or not Path(source or "").exists()):
         earlier = stored.data if stored and stored.source == name else ""
-        return Whereabouts(
+        return DataLocation(
             source=name, data=str(data.resolve()) if data else earlier, reading=reading
         )
     if source and data:
@@ -175,7 +175,7 @@ def locate(request: Request, stored: Settings | None) -> Whereabouts:
         raise InputError(f"{source} is no file, folder or preset; {suggestion(source, PRESETS)}")
     name = data.resolve().name
     # A folder called mnist is not the preset.
-    return Whereabouts(
+    return DataLocation(
         source=name + "/" * (name in PRESETS), data=str(data.resolve()), reading=reading
     )
 
@@ -183,7 +183,7 @@ def locate(request: Request, stored: Settings | None) -> Whereabouts:
 def resolve(
     request: Request,
     stored: Settings | None,
-    where: Whereabouts,
+    where: DataLocation,
     dataset: Dataset,
 ) -> tuple[Recipe, Settings]:
     """The first recipe, and the settings with the budget as it was asked for."""
@@ -202,9 +202,9 @@ def resolve(
     (rows, dimensions), preset = dataset.size, PRESETS.get(where.source)
     with user_input("--recipe"):
         name = request.recipe or (stored.recipe if stored else preset.recipe if preset else "auto")
-        recipe = choose_recipe(name, dimensions, table=bool(dataset.form.columns))
+        recipe = choose_recipe(name, dimensions, table=bool(dataset.schema.columns))
     recipe, bounds = spaces.starting_point(recipe, objective, rows, dimensions), request.search
-    if recipe.critic == "edges" and dataset.form.kind != "images":
+    if recipe.critic == "edges" and dataset.schema.kind != "images":
         raise InputError(
             f"the edges recipe is for images, which {where.source} is not; choose auto"
         )
@@ -236,7 +236,7 @@ def resolve(
             for name in (*HELD_OUT, "labels")
             if getattr(request.given, name, None) is not None
         ],
-        budget=request.wishes.over(stored.budget if stored else where.budget),
+        budget=request.requested.over(stored.budget if stored else where.budget),
         parameters=spaces.parameters_of(recipe),
         search=dict(bounds) if request.command == "tune" else {},
         reading=where.reading,
@@ -252,7 +252,7 @@ def space_of(settings: Settings, recipe: Recipe, dataset: Dataset) -> spaces.Spa
     return spaces.with_bounds(usual, recipe, settings.search)
 
 
-def _was_same(request: Request, where: Whereabouts) -> bool:
+def _was_same(request: Request, where: DataLocation) -> bool:
     """Whether it is the data of a run of format 2, which was split before rows were grouped."""
     if (reading := request.fingerprinted) is None:
         return False

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from studies.durations import format_duration
 from studies.errors import InputError, user_input
-from studies.messages import log
+from studies.log import log
 
 EXPERIMENTS = {
     "gaussian": 30.0,
@@ -37,10 +37,10 @@ def reproduce(
     seed: int = 0,
 ) -> Path:
     """Write `out`/NAME.html, and its figures as NAME.json."""
-    from mmd.devices import choose_device, limit_threads
-    from reports.experiments.lab import Lab
+    from mmd.numerics.devices import choose_device, limit_threads
+    from reports.experiments.context import ExperimentContext
     from reports.html import refuse_to_replace, render
-    from tuner.folder import write
+    from tuner.storage.folder import write
 
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file; give --out a folder")
@@ -54,8 +54,8 @@ def reproduce(
     threads, budget = limit_threads(), seconds or EXPERIMENTS[name]
     started = time.monotonic() if started is None else started
     log.info("Reproducing %s, with a budget of %s.", name, format_duration(budget))
-    lab = Lab(end=started + budget, path=data, device=chosen, seed=seed)
-    page = importlib.import_module(f"{__name__}.{name}").run(lab)
+    context = ExperimentContext(end=started + budget, path=data, device=chosen, seed=seed)
+    page = importlib.import_module(f"{__name__}.{name}").run(context)
     took = time.monotonic() - started
     content = render(
         "experiment.html",
@@ -64,7 +64,7 @@ def reproduce(
         command=f"mmd-tune reproduce {name} --seed {seed}",
         budget=budget,
         seconds=took,
-        place=f"{threads} CPU threads" if lab.device.type == "cpu" else "a GPU",
+        place=f"{threads} CPU threads" if context.device.type == "cpu" else "a GPU",
     )
     out.mkdir(parents=True, exist_ok=True)
     figures = {"budget": budget, "seconds": round(took, 1), **page.figures}

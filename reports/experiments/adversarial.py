@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from mmd import RECIPES, Trainer
-from reports.experiments.contest import Contest
-from reports.experiments.lab import Bench, Lab, sheets
+from reports.experiments.context import ExperimentContext, ImageBenchmark, sheets
 from reports.experiments.page import PAPER, Page
+from reports.experiments.recipe_comparison import RecipeComparison
 
 SEARCHED = {
     "gan": ("learning_rate", "critic_rate", "critic_noise", "latent_size"),
@@ -14,18 +14,18 @@ SEARCHED = {
 WARM_SHARE = 0.4
 
 
-def run(lab: Lab) -> Page:
+def run(context: ExperimentContext) -> Page:
     page = Page("Against an adversarial net", f"Sections 2, 5.2 and 6 of {PAPER}.")
-    bench = Bench(lab)
-    contest = Contest.search(bench, SEARCHED, entries=4, share=0.45)
-    gan, seconds = contest.tuned["gan"], contest.final_seconds
-    pace = Trainer(bench.data, RECIPES["data"]).forecast().pace.net
+    benchmark = ImageBenchmark(context)
+    comparison = RecipeComparison.search(benchmark, SEARCHED, entries=4, share=0.45)
+    gan, seconds = comparison.tuned["gan"], comparison.final_seconds
+    pace = Trainer(benchmark.data, RECIPES["data"]).forecast().pace.net
     started_warm = replace(gan, warm_iterations=max(1, int(WARM_SHARE * seconds / pace)))
     cold, warm, pixels, codes = entries = [
-        bench.enter("Adversarial net", gan, seconds),
-        bench.enter("Adversarial net, from an MMD net", started_warm, seconds),
-        bench.enter("MMD net on pixels", contest.tuned["data"], seconds),
-        bench.enter("MMD net on codes, not tuned", RECIPES["code"], seconds),
+        benchmark.enter("Adversarial net", gan, seconds),
+        benchmark.enter("Adversarial net, from an MMD net", started_warm, seconds),
+        benchmark.enter("MMD net on pixels", comparison.tuned["data"], seconds),
+        benchmark.enter("MMD net on codes, not tuned", RECIPES["code"], seconds),
     ]
     page.finding = (
         f"In {seconds:.0f} s each, the adversarial net scores {cold.nats:.0f} nats, the MMD net on "
@@ -42,8 +42,8 @@ def run(lab: Lab) -> Page:
         "hours. The score favours MMD nets, as the paper says, so read the side metrics too. Each "
         "row is one run.",
     )
-    page.table([entry.row() for entry in entries] + bench.published_rows())
+    page.table([entry.row() for entry in entries] + benchmark.published_rows())
     page.pictures(sheets(entries[:2]))
     page.pictures(sheets(entries[2:]))
-    contest.show_search(page)
+    comparison.show_search(page)
     return page

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from mmd import bounds
 from reports.experiments import normal_family as family
-from reports.experiments.lab import Lab
+from reports.experiments.context import ExperimentContext
 from reports.experiments.page import PAPER, Page, lines
 
 SIZES = (32, 128, 512, 2_048)
@@ -28,11 +28,11 @@ def simulate(size: int, random: torch.Generator) -> Tensor:
     return torch.stack([error, finite, family.true_mmd2(*family.fit(data, noise))], 1)
 
 
-def run(lab: Lab) -> Page:
-    page, random = Page("The bounds", f"Section 4 and the appendix of {PAPER}."), lab.random()
+def run(context: ExperimentContext) -> Page:
+    page, random = Page("The bounds", f"Section 4 and the appendix of {PAPER}."), context.random()
     batches = [
         torch.stack([simulate(size, random) for size in SIZES])
-        for _ in lab.repeats(DRAWS // BATCH, least=1)
+        for _ in context.repeats(DRAWS // BATCH, least=1)
     ]
     errors, regrets, continuous = torch.cat(batches, 1).unbind(2)
     draws = errors.shape[1]

@@ -1,23 +1,26 @@
 """Figure 3, on the user's faces."""
 
 from mmd import RECIPES
-from reports.experiments.lab import Bench, Lab
+from reports.experiments.context import ExperimentContext, ImageBenchmark
 from reports.experiments.page import PAPER, Page
 from reports.experiments.paper_net import train_and_show
-from studies.pictures import find_pictures
-from studies.presets import PRESETS
-from studies.search_spaces import with_parameters
+from studies.config.search_spaces import with_parameters
+from studies.modalities.images.folders import find_pictures
+from studies.sources.presets import PRESETS
 
 TORONTO_SIZE = "48x48"
 
 
-def run(lab: Lab) -> Page:
+def run(context: ExperimentContext) -> Page:
     page = Page("The MMD net on faces", f"Figure 3 and section 5.3 of {PAPER}.")
-    files = lab.path is not None and lab.path.is_dir() and find_pictures(lab.path)
-    bench, preset = Bench(lab, "faces", TORONTO_SIZE if files else ""), PRESETS["faces"]
+    files = context.path is not None and context.path.is_dir() and find_pictures(context.path)
+    benchmark, preset = (
+        ImageBenchmark(context, "faces", TORONTO_SIZE if files else ""),
+        PRESETS["faces"],
+    )
     recipe = with_parameters(RECIPES[preset.recipe], preset.parameters)
-    entry = train_and_show(page, bench, recipe, preset.budget.final_iterations)
-    rows, (height, width, *_) = len(bench.dataset.train), bench.dataset.shape
+    entry = train_and_show(page, benchmark, recipe, preset.budget.final_iterations)
+    rows, (height, width, *_) = len(benchmark.dataset.train), benchmark.dataset.shape
     page.finding = (
         f"After {entry.iterations:,} iterations on {rows:,} faces of {width}×{height} pixels, the "
         f"paper's net scores {entry.nats:.0f} nats. The paper's own faces are not public, so its "

@@ -1,9 +1,9 @@
 """The two kernels that the texts propose and do not build, against the pixel kernel."""
 
 from mmd import RECIPES
-from reports.experiments.contest import Contest
-from reports.experiments.lab import Bench, Lab, sheets
+from reports.experiments.context import ExperimentContext, ImageBenchmark, sheets
 from reports.experiments.page import ESSAY, PAPER, Page
+from reports.experiments.recipe_comparison import RecipeComparison
 
 SEARCHED = {
     "data": ("learning_rate", "bandwidth"),
@@ -13,13 +13,15 @@ SEARCHED = {
 NAMES = {"data": "Pixel kernel", "edges": "Edge kernel", "learned": "Learned kernel"}
 
 
-def run(lab: Lab) -> Page:
+def run(context: ExperimentContext) -> Page:
     page = Page("Kernels on features", f"Proposed in section 5.2 of {PAPER}, and in {ESSAY}.")
-    bench = Bench(lab)
-    contest = Contest.search(bench, SEARCHED, entries=4, share=0.45)
-    seconds = contest.final_seconds
-    entries = [bench.enter(NAMES[name], recipe, seconds) for name, recipe in contest.tuned.items()]
-    entries.append(bench.enter("Kernel on codes (auto), not tuned", RECIPES["code"], seconds))
+    benchmark = ImageBenchmark(context)
+    comparison = RecipeComparison.search(benchmark, SEARCHED, entries=4, share=0.45)
+    seconds = comparison.final_seconds
+    entries = [
+        benchmark.enter(NAMES[name], recipe, seconds) for name, recipe in comparison.tuned.items()
+    ]
+    entries.append(benchmark.enter("Kernel on codes (auto), not tuned", RECIPES["code"], seconds))
     pixels, edges, learned, codes = entries
     page.finding = (
         f"In {seconds:.0f} s each, the pixel kernel scores {pixels.nats:.0f} nats, the edge kernel "
@@ -34,8 +36,8 @@ def run(lab: Lab) -> Page:
         "to raise the MMD. Both see the pixels too, by a weight that is tuned. The first three "
         "have the same generator, and each row is one run.",
     )
-    page.table([entry.row() for entry in entries] + bench.published_rows()[-1:])
+    page.table([entry.row() for entry in entries] + benchmark.published_rows()[-1:])
     page.pictures(sheets(entries[:2]))
     page.pictures(sheets(entries[2:]))
-    contest.show_search(page)
+    comparison.show_search(page)
     return page

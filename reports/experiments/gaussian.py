@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from mmd import RBF, TrainingSet, mmd2
-from mmd.descent import Learner
-from mmd.estimators import cost_gradient
-from reports.experiments.lab import Lab
+from mmd.discrepancy.estimators import cost_gradient
+from mmd.training.loop import Learner
+from reports.charts.style import ORANGE, figure
+from reports.experiments.context import ExperimentContext
 from reports.experiments.page import PAPER, Page, lines
-from reports.figures import ORANGE, figure
 
 DATA_POINTS, NOISE_POINTS = 200, 50
 START = 2.5, 0.1
@@ -70,15 +70,15 @@ def descend(random: torch.Generator) -> Descent:
     return Descent(learner, [START, *path])
 
 
-def run(lab: Lab) -> Page:
+def run(context: ExperimentContext) -> Page:
     page, random = (
         Page("A Gaussian generator", f"Figure 1 and section 5.1 of {PAPER}."),
-        lab.random(),
+        context.random(),
     )
     first = descend(random)
     (mu, sigma), learner = first.path[-1], first.learner
     plane = _plane(random)
-    others = [descend(random).path[-1] for _ in lab.repeats(REPEATS, least=5)]
+    others = [descend(random).path[-1] for _ in context.repeats(REPEATS, least=5)]
     ends = torch.tensor(others)
     ends[:, 1].abs_()
     means, spreads = ends.mean(0).tolist(), ends.std(0).tolist()

@@ -5,7 +5,13 @@ from dataclasses import replace
 from optuna.distributions import FloatDistribution
 
 from mmd import RECIPES
-from reports.experiments.lab import Bench, Lab, best_of, sheets, trials_in
+from reports.experiments.context import (
+    ExperimentContext,
+    ImageBenchmark,
+    best_of,
+    sheets,
+    trials_in,
+)
 from reports.experiments.page import PAPER, Page, lines
 
 KERNELS = {"rbf": "RBF", "rational_quadratic": "Rational quadratic", "laplacian": "Laplacian"}
@@ -14,19 +20,21 @@ SEARCH_SHARE = 0.5
 RECIPE = replace(RECIPES["data"], bandwidth=0.35)
 
 
-def run(lab: Lab) -> Page:
-    page, bench = Page("Three kernels", f"Section 5.2 of {PAPER}."), Bench(lab)
-    trials = trials_in(SEARCH_SHARE * lab.left / len(KERNELS), TRIALS, SHORTEST_TRIAL)
-    each = bench.training_time(RECIPE, trials * len(KERNELS), 2 * len(KERNELS)) / len(KERNELS)
+def run(context: ExperimentContext) -> Page:
+    page, benchmark = Page("Three kernels", f"Section 5.2 of {PAPER}."), ImageBenchmark(context)
+    trials = trials_in(SEARCH_SHARE * context.left / len(KERNELS), TRIALS, SHORTEST_TRIAL)
+    each = benchmark.training_time(RECIPE, trials * len(KERNELS), 2 * len(KERNELS)) / len(KERNELS)
     tuned, median, slices = [], [], {}
     for kernel, name in KERNELS.items():
         recipe = replace(RECIPE, kernel=kernel)
         space = {"bandwidth": FloatDistribution(0.1, 1.0, log=True)}
-        study = bench.tune(recipe, dict(space), trials, SEARCH_SHARE * each / trials)
+        study = benchmark.tune(recipe, dict(space), trials, SEARCH_SHARE * each / trials)
         slices[name] = sorted((t.params["bandwidth"], t.value) for t in study.trials if t.value)
         best, seconds = best_of(recipe, study), (1 - SEARCH_SHARE) * each / 2
-        tuned.append(bench.enter(f"{name}, tuned: {best.bandwidth:.2f}", best, seconds))
-        median.append(bench.enter(f"{name}, median: 1", replace(recipe, bandwidth=1.0), seconds))
+        tuned.append(benchmark.enter(f"{name}, tuned: {best.bandwidth:.2f}", best, seconds))
+        median.append(
+            benchmark.enter(f"{name}, median: 1", replace(recipe, bandwidth=1.0), seconds)
+        )
 
     winner = max(tuned, key=lambda entry: entry.validation)
     gains = [ours.nats - theirs.nats for ours, theirs in zip(tuned, median, strict=True)]
@@ -38,12 +46,12 @@ def run(lab: Lab) -> Page:
     page.figures = {entry.name: entry.figures() for entry in tuned + median}
     page.section(
         "Scores",
-        f"Bandwidths are multiples of the median distance, {bench.data.median:.2f}. The net is the "
-        "data recipe's, on pixels, since the paper's own learns too little in seconds to tell "
+        f"Bandwidths are multiples of the median distance, {benchmark.data.median:.2f}. The net is "
+        "the data recipe's, on pixels, since the paper's own learns too little in seconds to tell "
         "kernels apart. The paper gives no score for its other kernels. Each row is one run.",
     )
     rows = [entry.row() for pair in zip(tuned, median, strict=True) for entry in pair]
-    page.table(rows + bench.published_rows()[-1:])
+    page.table(rows + benchmark.published_rows()[-1:])
     page.pictures(sheets(tuned))
     page.pictures(sheets(median))
     page.section(

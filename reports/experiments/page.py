@@ -7,9 +7,9 @@ from typing import Any
 import plotly.graph_objects as go
 from torch import Tensor
 
-from reports.figures import PALETTE, figure
+from reports.charts.style import PALETTE, figure
 from reports.html import data_url, embed
-from tuner.pictures import sheet_png
+from studies.modalities.images.png import sheet_png
 
 PAPER = "Dziugaite, Roy and Ghahramani (2015)"
 ESSAY = "the essay “Adversarial Networks vs Kernel Scoring Rules”"

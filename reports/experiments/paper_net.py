@@ -5,7 +5,7 @@ import time
 import torch
 
 from mmd import Recipe, Trainer
-from reports.experiments.lab import SHOWN, Bench, Entry
+from reports.experiments.context import SHOWN, Entry, ImageBenchmark
 from reports.experiments.page import Page, lines
 
 EARLY = 2_000  # Iterations, in the paper's first learning curve.
@@ -14,11 +14,11 @@ LATE_POINTS = 300
 FURTHER_SHARE = 0.25  # Of a small budget, the most for the further iterations.
 
 
-def train_and_show(page: Page, bench: Bench, recipe: Recipe, iterations: int) -> Entry:
+def train_and_show(page: Page, benchmark: ImageBenchmark, recipe: Recipe, iterations: int) -> Entry:
     """Up to the paper's `iterations`, which no CPU reaches in minutes."""
-    trainer = Trainer(bench.data, recipe, bench.lab.seed)
-    matcher, forecast = trainer.matcher, trainer.forecast()
-    seconds, period = bench.training_time(recipe, 0, 1), recipe.noise_period
+    trainer = Trainer(benchmark.data, recipe, benchmark.context.seed)
+    generator_step, forecast = trainer.generator_step, trainer.forecast()
+    seconds, period = benchmark.training_time(recipe, 0, 1), recipe.noise_period
     further = max(1, min(period, int(FURTHER_SHARE * seconds / forecast.pace.net)))
     seconds = max(1e-3, seconds - forecast.seconds_to(further))
     reach = min(iterations, seconds / forecast.pace.net)
@@ -26,13 +26,15 @@ def train_and_show(page: Page, bench: Bench, recipe: Recipe, iterations: int) ->
     trainer.expect(int(reach))
     for _ in trainer.leg(iterations, seconds):
         if (step := trainer.iterations - 1) % (EARLY_GAP if step <= EARLY else late_gap) == 0:
-            curve.append((step, matcher.latest_terms().mmd2))
-    entry = bench.score("Ours: the paper's net", trainer, time.monotonic() - started)
+            curve.append((step, generator_step.latest_terms().mmd2))
+    entry = benchmark.score("Ours: the paper's net", trainer, time.monotonic() - started)
 
     # On to the next draw of the noise, which the net has never seen.
-    start = matcher.steps = matcher.leg_start = (trainer.iterations // period + 1) * period
-    matcher.prepare(start)
-    noise = matcher.noise()[:SHOWN]
+    start = generator_step.steps = generator_step.leg_start = (
+        trainer.iterations // period + 1
+    ) * period
+    generator_step.prepare(start)
+    noise = generator_step.noise()[:SHOWN]
     with torch.no_grad():
         before = trainer.model(noise)
     trainer.advance(start + further)
@@ -45,7 +47,7 @@ def train_and_show(page: Page, bench: Bench, recipe: Recipe, iterations: int) ->
     )
     page.pictures(
         {
-            "Training data": bench.real,
+            "Training data": benchmark.real,
             f"After {further:,} more, on that noise": after,
             f"New samples, after {entry.iterations:,} iterations": before,
         }

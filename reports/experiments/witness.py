@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from mmd import RBF, RECIPES, Kernel, Trainer, TrainingSet, mmd2_terms, witness
-from reports.experiments.lab import LEAST_SECONDS, Lab
+from reports.charts.style import figure
+from reports.experiments.context import LEAST_SECONDS, ExperimentContext
 from reports.experiments.page import ESSAY, Page, lines
-from reports.figures import figure
 
 MODES, RADIUS, SPREAD = 8, 2.0, 0.2
 POINTS, DRAWN = 2_000, 400
@@ -27,8 +27,8 @@ def ring(modes: Tensor, random: torch.Generator, spread: float = SPREAD) -> Tens
     return centres + spread * torch.randn(centres.shape, generator=random)
 
 
-def run(lab: Lab) -> Page:
-    page, random = Page("The witness and the score", f"Two ideas of {ESSAY}."), lab.random()
+def run(context: ExperimentContext) -> Page:
+    page, random = Page("The witness and the score", f"Two ideas of {ESSAY}."), context.random()
     modes = torch.arange(POINTS) % MODES
     train, held_out = ring(modes, random), ring(modes, random)
     planted = ring(torch.where(modes == 0, MODES // 2, modes), random)
@@ -40,8 +40,11 @@ def run(lab: Lab) -> Page:
     best = FACTORS[max(range(len(terms)), key=lambda index: terms[index].score)]
 
     recipe = replace(RECIPES["data"], widths=(128, 128, 128), bandwidth=0.2)
-    trainer, started = Trainer(TrainingSet(train, lab.device), recipe, lab.seed), time.monotonic()
-    trainer.advance(ITERATIONS, max(LEAST_SECONDS, 0.9 * lab.left))
+    trainer, started = (
+        Trainer(TrainingSet(train, context.device), recipe, context.seed),
+        time.monotonic(),
+    )
+    trainer.advance(ITERATIONS, max(LEAST_SECONDS, 0.9 * context.left))
     seconds, samples = time.monotonic() - started, trainer.model.sample(POINTS).cpu()
 
     page.finding = (
@@ -76,7 +79,7 @@ def run(lab: Lab) -> Page:
         name: [(factor, getattr(one, name)) for factor, one in zip(FACTORS, terms, strict=True)]
         for name in ("attraction", "entropy", "score")
     }
-    history = trainer.matcher.terms
+    history = trainer.generator_step.terms
     during = {
         "attraction": [(step + 1, attraction) for step, attraction, _ in history],
         "entropy": [(step + 1, entropy) for step, _, entropy in history],

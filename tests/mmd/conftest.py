@@ -1,8 +1,8 @@
 import pytest
 
 from mmd import RBF, Energy, Laplacian, Mixture, RationalQuadratic, TrainingSet
-from mmd.codings import Columns
-from mmd.margins import Kind
+from mmd.transforms.base import TableTransform
+from mmd.transforms.columns import ColumnSpec
 
 KERNELS = {
     "rbf": RBF,
@@ -23,7 +23,9 @@ def data_for():
         if recipe.space != "table":
             return TrainingSet(data, device)
         cells = data.flatten(1).double()
-        return TrainingSet(cells, device, coding=Columns.fit(cells, [Kind()] * cells.shape[1]))
+        return TrainingSet(
+            cells, device, coding=TableTransform.fit(cells, [ColumnSpec()] * cells.shape[1])
+        )
 
     return make
 

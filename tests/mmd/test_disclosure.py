@@ -4,12 +4,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmd.clusters import ClusteredNoise, nearest_mean
-from mmd.codings import Coding, Columns
 from mmd.disclosure import Disclosure
-from mmd.local_noise import LocalNoise
-from mmd.margins import Kind
-from mmd.plane import Plane
+from mmd.metrics.projection import Projection2D
+from mmd.nets.clusters import ClusteredNoise, nearest_mean
+from mmd.nets.low_rank_noise import LowRankClusteredNoise
+from mmd.transforms.base import TableTransform, Transform
+from mmd.transforms.columns import ColumnSpec
 
 
 def singles(count, least=5):
@@ -73,7 +73,7 @@ def test_ends_of_an_array_count_people_and_keep_what_they_share():
 def test_samples_from_pooled_values_are_continuous_and_keep_out_of_a_gap():
     values = np.random.default_rng(0).normal(size=103) + 30 * (np.arange(103) < 47)
     cells = torch.from_numpy(pooled(values, singles(103)))[:, None]
-    coding = Columns.fit(cells, [Kind(exact=torch.zeros(0).double())])
+    coding = TableTransform.fit(cells, [ColumnSpec(exact=torch.zeros(0).double())])
     coding.calibrate(points := torch.randn(20_000, 1))
     made = coding(points)
     assert len(made.unique()) > 15_000
@@ -81,7 +81,7 @@ def test_samples_from_pooled_values_are_continuous_and_keep_out_of_a_gap():
     assert (made > 15).double().mean() == pytest.approx(47 / 103, abs=0.002)
 
 
-@pytest.mark.parametrize("noise", [LocalNoise(60, 3, 1.0), ClusteredNoise(60, 3)])
+@pytest.mark.parametrize("noise", [LowRankClusteredNoise(60, 3, 1.0), ClusteredNoise(60, 3)])
 def test_no_cluster_is_fewer_than_five_people(noise):
     people = np.arange(40).repeat(30)
     points = torch.randn(40, 3)[people] + 0.001 * torch.randn(1_200, 3)
@@ -95,10 +95,10 @@ def test_no_cluster_is_fewer_than_five_people(noise):
 
 def test_plane_shows_no_lone_row():
     points = torch.cat([0.01 * torch.randn(200, 2), torch.rand(30, 2) * 4 - 2])
-    counts = Plane(Coding(), points, singles(230)).counts
+    counts = Projection2D(Transform(), points, singles(230)).counts
     assert 220 < counts.sum() < 230.001
     assert not ((counts > 0.5) & (counts < 5)).any()
-    assert (Plane(Coding(), points, singles(230, 1)).counts == 1).sum() > 10
+    assert (Projection2D(Transform(), points, singles(230, 1)).counts == 1).sum() > 10
 
 
 def test_short_column_with_a_heavy_tail_keeps_some_variety():

@@ -10,10 +10,11 @@ import pytest
 import torch
 
 import mmd
-from mmd import RBF, RECIPES, Energy, Trainer, TrainingSet, median_distance, mmd2, reference
-from mmd.distances import squared_distances
-from mmd.estimators import cost_gradient, training_cost
-from mmd.parzen import best_width, log_density
+from mmd import RBF, RECIPES, Energy, Trainer, TrainingSet, median_distance, mmd2
+from mmd.discrepancy import reference
+from mmd.discrepancy.estimators import cost_gradient, training_cost
+from mmd.metrics.parzen import best_width, log_density
+from mmd.numerics.distances import squared_distances
 
 
 def scored(samples, data):

@@ -11,8 +11,8 @@ import pytest
 
 from reports.html import shareable
 from reports.page import write_report
-from studies.published import MNIST_FINGERPRINT, PUBLISHED
-from tuner.folder import RunFolder
+from studies.sources.published import MNIST_FINGERPRINT, PUBLISHED
+from tuner.storage.folder import RunFolder
 
 
 def text_of(path):

@@ -15,14 +15,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import tuner
-from reports import table_files
 from reports.page import write_report
-from studies import sources
-from studies.forms import Form
-from studies.reading import Reading
-from studies.tables import fresh
-from studies.tables.restoring import values_of
-from studies.tables.table import read_like, read_table
+from studies.data.read_options import ReadOptions
+from studies.data.schema import Schema
+from studies.modalities.tables import new_identifiers, write
+from studies.modalities.tables.restoring import values_of
+from studies.modalities.tables.table import read_like, read_table
+from studies.sources import load
 
 COUNT = 120
 RANDOM = np.random.default_rng(0)
@@ -67,12 +66,12 @@ SPELLINGS = {
 def test_cells_are_written_as_they_were_read(tmp_path, way):
     rows = [f"{cell};{index % 3}\r\n" for index, cell in enumerate(SPELLINGS[way])]
     (tmp_path / "t.csv").write_bytes(content := "".join(["x;n\r\n", *rows]).encode("utf-8-sig"))
-    sheet = sources.read(tmp_path / "t.csv", Reading(), "")
-    columns, cells, _ = read_table([sheet], Reading())
-    form = Form.from_json(Form(columns=tuple(columns), dialect=sheet.dialect).to_json())
-    table_files.write_text(file := io.BytesIO(), form.columns, np.split(cells, 2), form.dialect)
+    sheet = load.read(tmp_path / "t.csv", ReadOptions(), "")
+    columns, cells, _ = read_table([sheet], ReadOptions())
+    schema = Schema.from_json(Schema(columns=tuple(columns), dialect=sheet.dialect).to_json())
+    write.write_text(file := io.BytesIO(), schema.columns, np.split(cells, 2), schema.dialect)
     assert file.getvalue().decode() == content.decode()
-    assert np.array_equal(read_like(sheet, form), cells, equal_nan=True)
+    assert np.array_equal(read_like(sheet, schema), cells, equal_nan=True)
 
 
 def test_plain_gives_commas_points_and_iso_dates(command, tmp_path):
@@ -177,9 +176,14 @@ def test_workbook_that_finds_no_room_says_so(command, result, tmp_path, room):
 
 def test_new_identifiers_of_two_seeds_never_meet(result):
     draws = [(300, 0), (300, 1), (5_000, 2), (300, 3), (300, 42), (300, 2**32 - 1)]
-    given = [column for column in result.model.form.columns if column.kind == "identifier"]
-    for column in [*given, fresh.numbered(replace(given[0], dtype="float64"), 999, gaps=True)]:
-        made = [values_of(fresh.for_draw(column, *draw), np.zeros(draw[0])) for draw in draws]
+    given = [column for column in result.model.schema.columns if column.kind == "identifier"]
+    for column in [
+        *given,
+        new_identifiers.numbered(replace(given[0], dtype="float64"), 999, gaps=True),
+    ]:
+        made = [
+            values_of(new_identifiers.for_draw(column, *draw), np.zeros(draw[0])) for draw in draws
+        ]
         assert len({value for series in made for value in series.tolist()}) == 6_500
     assert not result.model.sample(5, seed=1).email.isin(result.model.sample(5).email).any()
 

@@ -15,7 +15,7 @@ import ray
 import setproctitle
 
 from studies.errors import InputError, summarise
-from tuner.workers.hosts import Host, LostError, answer
+from tuner.workers.hosts import Host, WorkerLostError, answer
 from tuner.workers.worker import Worker
 
 ROOT = Path(__file__).parents[2]
@@ -36,8 +36,8 @@ class _Actor:
 class Actor(Host):
     _actor: Any = None
 
-    def __init__(self, device: str, lanes: int, threads: int, gpus: float) -> None:
-        super().__init__(device, lanes, threads)
+    def __init__(self, device: str, streams: int, threads: int, gpus: float) -> None:
+        super().__init__(device, streams, threads)
         # With retries, a call fails only once Ray knows whether the actor or its node has died.
         self._class = ray.remote(num_cpus=threads, num_gpus=gpus, max_task_retries=-1)(_Actor)
 
@@ -109,8 +109,8 @@ def _knock(address: str) -> None:
         socket.create_connection((parts.hostname, parts.port), KNOCK_SECONDS).close()
 
 
-def _loss(error: BaseException) -> LostError:
+def _loss(error: BaseException) -> WorkerLostError:
     if getattr(error, "preempted", False) or NODE_DEATH in str(error):
-        return LostError("its node was lost", blameless=True)
+        return WorkerLostError("its node was lost", blameless=True)
     detail = str(error).strip().splitlines()[-1][:REASON_LENGTH]
-    return LostError(f"its worker was lost: {detail}")
+    return WorkerLostError(f"its worker was lost: {detail}")

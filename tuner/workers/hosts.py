@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from studies.errors import InputError, summarise
-from tuner.workers.lanes import LANES
-from tuner.workers.messages import Rows
+from tuner.workers.messages import SharedData
+from tuner.workers.streams import STREAMS
 from tuner.workers.worker import Worker
 
 
-class LostError(Exception):
+class WorkerLostError(Exception):
     """A worker has died, hung or raised what it should not, and must be started again."""
 
     def __init__(self, reason: str, blameless: bool = False) -> None:
@@ -29,13 +29,13 @@ def answer(call: Callable[[], Any]) -> Any:
     except InputError as error:
         return error
     except Exception as error:
-        return LostError(summarise(error))
+        return WorkerLostError(summarise(error))
 
 
 class Host(ABC):
-    def __init__(self, device: str, lanes: int, threads: int) -> None:
+    def __init__(self, device: str, streams: int, threads: int) -> None:
         self.device = device
-        self.lanes = lanes
+        self.streams = streams
         """Trials that it takes at once."""
         self.threads = threads
         """Its share of the cores, while all hosts are busy."""
@@ -46,7 +46,7 @@ class Host(ABC):
 
     @abstractmethod
     def call(self, method: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        """Of a method of `Worker`. It fails with `LostError` or `InputError`."""
+        """Of a method of `Worker`. It fails with `WorkerLostError` or `InputError`."""
 
     @abstractmethod
     def stop(self) -> None:
@@ -54,9 +54,9 @@ class Host(ABC):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Team:
+class WorkerAllocation:
     hosts: Sequence[Host]
-    share: Callable[[Rows], object]
+    share: Callable[[SharedData], object]
     """Gives what to send in place of the rows. It arrives as the rows."""
     cores: int
     """Of this machine, which idle hosts leave to busy ones. A cluster has none."""
@@ -66,13 +66,13 @@ class Team:
 
     @property
     def workers(self) -> int:
-        return sum(host.lanes for host in self.hosts)
+        return sum(host.streams for host in self.hosts)
 
     @property
     def gain(self) -> float:
         """Over one worker. Four on one GPU go about twice as fast as one after another."""
         if self.gpus:
-            return self.gpus * math.sqrt(min(self.workers / self.gpus, LANES["cuda"]))
+            return self.gpus * math.sqrt(min(self.workers / self.gpus, STREAMS["cuda"]))
         return len(self.hosts) / self.crowding
 
     @property

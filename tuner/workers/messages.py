@@ -8,17 +8,17 @@ from typing import Any
 from numpy.typing import NDArray
 
 from mmd import Parts, Recipe
-from mmd.codings import Coding
 from mmd.disclosure import Disclosure
-from mmd.forecast import Forecast
-from mmd.training_set import Key
-from studies.objectives import Values
-from tuner.judge import Verdict
-from tuner.workers.arithmetic import Arithmetic
+from mmd.training.timing import TimeEstimate
+from mmd.training.training_set import Key
+from mmd.transforms.base import Transform
+from studies.config.objectives import Values
+from tuner.validation import ValidationResult
+from tuner.workers.numerics import NumericSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rows:
+class SharedData:
     """The data, of which the workers of one machine share one copy. It has no test set."""
 
     train: NDArray[Any]
@@ -30,12 +30,12 @@ class Rows:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Brief:
+class WorkerConfig:
     """What all of a run's models have in common."""
 
-    coding: Coding
+    coding: Transform
     label_column: int | None
-    form: str
+    schema: str
     """As JSON, for the model file."""
     recipe: Recipe
     """The first trial's."""
@@ -43,7 +43,7 @@ class Brief:
     objective: str
     parts: Parts
     precision: str
-    arithmetic: Arithmetic | None
+    arithmetic: NumericSettings | None
     """What the run has computed with so far."""
     alone: bool
     """Whether there is no other worker to share with."""
@@ -53,11 +53,11 @@ class Brief:
 class Measurement:
     """A worker's speed with the first recipe."""
 
-    forecast: Forecast
+    forecast: TimeEstimate
     scoring: float
     device: str
     hardware: str
-    arithmetic: Arithmetic
+    arithmetic: NumericSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +81,7 @@ class Task:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Order:
+class TaskCommand:
     """What a worker is to do with one state in its next turn. It drops those with no order."""
 
     task: Task | None = None
@@ -94,7 +94,7 @@ class Order:
 
 
 @dataclass(kw_only=True)
-class Outcome:
+class TaskResult:
     """Where one state stands after a turn. What its task asked for comes once that is `done`."""
 
     name: str
@@ -107,11 +107,11 @@ class Outcome:
     """By this worker, since it last said so, and of use to others."""
     done: bool = False
     estimate: Values | None = None
-    verdict: Verdict | None = None
+    verdict: ValidationResult | None = None
     model: bytes | None = None
     picture: bytes | None = None
     """Of its samples, as PNG. It comes with any score."""
-    forecast: Forecast | None = None
+    forecast: TimeEstimate | None = None
     curve: Sequence[tuple[int, float]] = ()
     terms: Sequence[tuple[int, float, float]] = ()
     failure: str | None = None

@@ -27,8 +27,8 @@ from joblib.externals.loky.backend.utils import kill_process_tree
 
 from studies.errors import InputError, RunError
 from tuner.signals import STOPS
-from tuner.workers.hosts import Host, LostError, answer
-from tuner.workers.messages import Rows
+from tuner.workers.hosts import Host, WorkerLostError, answer
+from tuner.workers.messages import SharedData
 from tuner.workers.worker import Worker
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -70,7 +70,7 @@ class Process(Host):
 
 
 @contextmanager
-def shared_file() -> Iterator[Callable[[Rows], object]]:
+def shared_file() -> Iterator[Callable[[SharedData], object]]:
     """Rows go into one file, which all workers map.
 
     On Linux it has no name, so that not even a kill leaves a user's data behind.
@@ -83,7 +83,7 @@ def shared_file() -> Iterator[Callable[[Rows], object]]:
             folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
             path = str(Path(folder, "rows"))
 
-        def share(rows: Rows) -> object:
+        def share(rows: SharedData) -> object:
             try:
                 joblib.dump(rows, path)
             except OSError as error:
@@ -124,7 +124,7 @@ def _exchange(process: Any, pipe: Connection, request: bytes) -> Any:
         result = loads(pipe.recv_bytes())
     except (EOFError, OSError):
         process.join(1)
-        raise LostError(_cause_of_death(process.exitcode)) from None
+        raise WorkerLostError(_cause_of_death(process.exitcode)) from None
     if isinstance(result, Exception):
         raise result
     return result

@@ -17,26 +17,33 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mmd import Score, Trainer, TrainingSet
-from mmd.codings import Columns
-from mmd.descent import DivergedError
-from mmd.devices import device_name
-from mmd.training_set import Key
+from mmd.numerics.devices import device_name
+from mmd.training.loop import DivergedError
+from mmd.training.training_set import Key
+from mmd.transforms.base import TableTransform
+from studies.data.schema import Schema
 from studies.errors import InputError
-from studies.forms import Form
-from tuner.judge import Judge, Origin
-from tuner.portraits import Portraitist
-from tuner.workers import states
-from tuner.workers.arithmetic import Arithmetic
-from tuner.workers.lanes import TURN, Lane
-from tuner.workers.messages import Brief, Measurement, Order, Outcome, Rows, Task
+from tuner.storage import states
+from tuner.validation import ModelProvenance, Validator
+from tuner.workers.messages import (
+    Measurement,
+    SharedData,
+    Task,
+    TaskCommand,
+    TaskResult,
+    WorkerConfig,
+)
+from tuner.workers.numerics import NumericSettings
+from tuner.workers.preview import Previewer
+from tuner.workers.streams import TURN, DeviceStream
 
 TRAINING, SCORING = "training", "scoring"
 
 
 @dataclass
 class _Held:
-    lane: Lane
-    outcome: Outcome
+    stream: DeviceStream
+    outcome: TaskResult
     state: bytes | None = None
     """From which the trainer is still to be made."""
     trainer: Trainer | None = None
@@ -47,67 +54,69 @@ class Worker:
     def __init__(self, device: str) -> None:
         self._device = torch.device(device)
         self._held: dict[str, _Held] = {}
-        self._free: list[Lane] = []
+        self._free: list[DeviceStream] = []
         self._told: set[Key] = set()
 
-    def prepare(self, rows: Rows, brief: Brief, threads: int) -> None:
+    def prepare(self, rows: SharedData, config: WorkerConfig, threads: int) -> None:
         _use_threads(threads)
         # Torch's backward thread says this once on a GPU, and then mends it.
         warnings.filterwarnings("ignore", "Attempting to run cuBLAS")
         if self._device.index is not None:
             torch.cuda.set_device(self._device)
-        self._brief = brief
-        self._arithmetic = Arithmetic.settle(self._device, brief.precision, brief.arithmetic)
+        self._config = config
+        self._arithmetic = NumericSettings.settle(self._device, config.precision, config.arithmetic)
         try:
             self._data = TrainingSet(
                 _tensor(rows.train),
                 self._device,
                 getattr(torch, self._arithmetic.precision),
-                coding=brief.coding,
+                coding=config.coding,
                 points=_tensor(rows.train if rows.points is None else rows.points),
                 labels=None if rows.labels is None else _tensor(rows.labels),
-                label_column=brief.label_column,
+                label_column=config.label_column,
                 disclosure=rows.disclosure,
             )
         except ValueError as error:
             raise InputError(str(error)) from error
-        self._judge = Judge(self._data, _tensor(rows.validation))
-        form, train = Form.from_json(brief.form), self._data.values
-        self._portraitist = Portraitist(form, brief.coding, train, rows.disclosure)
-        if brief.recipe.space == "code":
+        self._validator = Validator(self._data, _tensor(rows.validation))
+        schema, train = Schema.from_json(config.schema), self._data.values
+        self._previewer = Previewer(schema, config.coding, train, rows.disclosure)
+        if config.recipe.space == "code":
             _ = self._data.components  # Here, since no lane waits for what another computes.
 
     def measure(self) -> Measurement:
         before = time.monotonic()
-        probe = Trainer(self._data, self._brief.recipe, parts=self._brief.parts)
+        probe = Trainer(self._data, self._config.recipe, parts=self._config.parts)
         model, preparation = probe.model, time.monotonic() - before  # A table's clusters and cuts.
-        table = isinstance(self._data.coding, Columns)
+        table = isinstance(self._data.coding, TableTransform)
         return Measurement(
-            scoring=self._judge.seconds_to_judge(model) + preparation * table,
+            scoring=self._validator.seconds_to_score(model) + preparation * table,
             forecast=probe.forecast(),
             device=self._device.type,
             hardware=device_name(self._device),
             arithmetic=self._arithmetic,
         )
 
-    def turn(self, orders: Mapping[str, Order], seconds: float, threads: int) -> list[Outcome]:
+    def turn(
+        self, commands: Mapping[str, TaskCommand], seconds: float, threads: int
+    ) -> list[TaskResult]:
         """Work until a task is done or `seconds` have passed, and say where each state stands."""
         _use_threads(threads)
-        for name in self._held.keys() - orders.keys():
-            self._free.append(self._held.pop(name).lane)
-        for name, order in orders.items():
+        for name in self._held.keys() - commands.keys():
+            self._free.append(self._held.pop(name).stream)
+        for name, command in commands.items():
             if name not in self._held:
-                lane = self._free.pop() if self._free else Lane(self._device)
-                self._held[name] = _Held(lane, Outcome(name=name))
+                stream = self._free.pop() if self._free else DeviceStream(self._device)
+                self._held[name] = _Held(stream, TaskResult(name=name))
             held = self._held[name]
-            held.outcome = Outcome(name=name)
-            for key, state in order.lent.items():
+            held.outcome = TaskResult(name=name)
+            for key, state in command.lent.items():
                 self._data.share(key, safetensors.torch.load(state))
                 self._told.add(key)
-            if order.state is not None:
-                held.state, held.trainer = order.state, None
-            if order.task is not None:
-                held.work = self._work(held, order.task)
+            if command.state is not None:
+                held.state, held.trainer = command.state, None
+            if command.task is not None:
+                held.work = self._work(held, command.task)
         end = time.monotonic() + seconds
         while seconds and not any(map(self._advance, self._held.values())):
             if time.monotonic() > end:
@@ -117,13 +126,13 @@ class Worker:
                 outcome = held.outcome
                 outcome.iterations, outcome.leg_start = (
                     trainer.iterations,
-                    trainer.matcher.leg_start,
+                    trainer.generator_step.leg_start,
                 )
-                if orders[name].save or outcome.verdict is not None:
-                    with held.lane.entered():
+                if commands[name].save or outcome.verdict is not None:
+                    with held.stream.entered():
                         outcome.state = states.pack(trainer.state())
         outcomes, shared = [held.outcome for held in self._held.values()], self._data.shared
-        if outcomes and not self._brief.alone:
+        if outcomes and not self._config.alone:
             news = shared.keys() - self._told
             outcomes[0].learned = {key: safetensors.torch.save(shared[key]) for key in news}
             self._told = {*shared}
@@ -132,13 +141,13 @@ class Worker:
     def test(self, samples: NDArray[Any], test: NDArray[Any], threads: int) -> Score:
         """The closing score, which is the only use of the test set."""
         _use_threads(threads)
-        return self._judge.scorer.score(_tensor(samples).to(self._device), _tensor(test))
+        return self._validator.scorer.score(_tensor(samples).to(self._device), _tensor(test))
 
     def _advance(self, held: _Held) -> bool:
         """Do a small part of its task, and say whether that was the last."""
         outcome, started = held.outcome, time.monotonic()
         try:
-            with held.lane.entered():
+            with held.stream.entered():
                 kind = next(held.work)
         except (DivergedError, MemoryError, RuntimeError) as error:
             outcome.diverged = isinstance(error, DivergedError)
@@ -152,32 +161,39 @@ class Worker:
 
     def _work(self, held: _Held, task: Task) -> Iterator[str]:
         """Yields what it has just been doing. Whenever it does, the state can be saved."""
-        brief, turn = self._brief, TURN[self._device.type]
+        config, turn = self._config, TURN[self._device.type]
         if (trainer := held.trainer) is None:
             # Every trial has the run's seed, so that trials differ by their parameters alone.
-            trainer = held.trainer = Trainer(self._data, task.recipe, brief.seed, brief.parts)
+            trainer = held.trainer = Trainer(self._data, task.recipe, config.seed, config.parts)
             if held.state is not None:
                 trainer.load(states.unpack(held.state))
                 held.state = None
         trainer.expect(task.expected)
         for stop in task.stops:
-            if stop >= trainer.iterations and stop > trainer.matcher.leg_start:
+            if stop >= trainer.iterations and stop > trainer.generator_step.leg_start:
                 steps = trainer.leg(stop, task.seconds)
                 while len([*islice(steps, turn)]) == turn:
                     yield TRAINING
                 yield TRAINING
         outcome = held.outcome
         if task.estimate:
-            outcome.estimate = self._judge.estimate(trainer.model, brief.objective)
+            outcome.estimate = self._validator.estimate(trainer.model, config.objective)
         if task.verdict:
-            outcome.verdict = verdict = self._judge.verdict(trainer.model)
-            origin = Origin(trial=task.trial, iterations=trainer.iterations, verdict=verdict)
-            outcome.model = trainer.model.to_bytes({"origin": origin.to_json(), "form": brief.form})
+            outcome.verdict = verdict = self._validator.verdict(trainer.model)
+            origin = ModelProvenance(
+                trial=task.trial, iterations=trainer.iterations, verdict=verdict
+            )
+            outcome.model = trainer.model.to_bytes(
+                {"origin": origin.to_json(), "form": config.schema}
+            )
         if task.estimate or task.verdict:
-            outcome.picture = self._portraitist.portrait(trainer.model)
+            outcome.picture = self._previewer.preview(trainer.model)
         if task.forecast:
             outcome.forecast = trainer.forecast()
-        outcome.curve, outcome.terms = [*trainer.matcher.curve], [*trainer.matcher.terms]
+        outcome.curve, outcome.terms = (
+            [*trainer.generator_step.curve],
+            [*trainer.generator_step.terms],
+        )
         outcome.done = True
         yield SCORING
         raise ConnectionError("the result of its task was lost on the way")

@@ -17,8 +17,8 @@ import psutil
 import pytest
 from optuna.trial import TrialState
 
-from tuner.checkpoints import Checkpoints
-from tuner.folder import RunFolder
+from tuner.storage.checkpoints import Checkpoints
+from tuner.storage.folder import RunFolder
 
 MARKER = "never-to-be-recorded"
 NODES = """

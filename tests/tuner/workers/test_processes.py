@@ -12,7 +12,7 @@ from optuna.trial import TrialState
 
 import tuner
 from studies.errors import RunError
-from tuner.workers import lanes, layout, processes
+from tuner.workers import allocation, processes, streams
 
 SMALL = {"iterations": 9, "final_iterations": 9, "recipe": "data", "verbose": False}
 
@@ -66,9 +66,9 @@ def test_trial_that_crashes_hangs_or_wants_too_much_fails_alone(idx_folder, tmp_
     assert (tmp_path / "died").exists()
 
     # Nothing but the trial that hangs is on this clock, so a slow machine fails nothing else.
-    monkeypatch.setattr("tuner.launch.close", lambda *_: None)
-    monkeypatch.setattr("tuner.launch.promote", lambda *_: None)
-    monkeypatch.setattr("tuner.launch._patience", lambda *_: 0.5)
+    monkeypatch.setattr("tuner.run.launch.close", lambda *_: None)
+    monkeypatch.setattr("tuner.run.launch.promote", lambda *_: None)
+    monkeypatch.setattr("tuner.run.launch._patience", lambda *_: 0.5)
     assert "it hung" in reasons(tune(idx_folder, tmp_path, {14: "hangs"}, trials=5, workers=1))[4]
     assert not [one for one in psutil.Process().children() if "LokyProcess" in str(one.cmdline())]
 
@@ -77,8 +77,10 @@ def test_trial_that_shares_a_process_with_one_that_crashes_goes_on(
     idx_folder, tmp_path, monkeypatch, device
 ):
     if device == "cpu":  # As on a GPU.
-        process = layout.Process
-        monkeypatch.setattr(layout, "Process", lambda name, _, threads: process(name, 3, threads))
+        process = allocation.Process
+        monkeypatch.setattr(
+            allocation, "Process", lambda name, _, threads: process(name, 3, threads)
+        )
     workers = 3 if device == "cuda" else 1
     result = tune(idx_folder, tmp_path, {11: "dies"}, trials=3, workers=workers, device=device)
     assert [trial.state for trial in result.study.trials] == [
@@ -89,7 +91,7 @@ def test_trial_that_shares_a_process_with_one_that_crashes_goes_on(
 
 
 def test_search_in_which_all_fail_stops_early_and_says_why(idx_folder, tmp_path, monkeypatch):
-    monkeypatch.setitem(lanes.LANES, "cuda", 1)
+    monkeypatch.setitem(streams.STREAMS, "cuda", 1)
     troubles = dict.fromkeys(range(10, 50), "wants a petabyte")
     with pytest.raises(RunError, match=r"none of the 5 trials completed.*ran out of memory"):
         tune(idx_folder, tmp_path, troubles, trials=40)
@@ -98,7 +100,7 @@ def test_search_in_which_all_fail_stops_early_and_says_why(idx_folder, tmp_path,
 def test_quick_failures_do_not_end_a_search_with_a_sound_trial_in_flight(
     idx_folder, tmp_path, monkeypatch
 ):
-    monkeypatch.setitem(lanes.LANES, "cpu", 2)
+    monkeypatch.setitem(streams.STREAMS, "cpu", 2)
     troubles = dict.fromkeys(range(11, 17), "wants a petabyte")
     budget = {"trials": 8, "iterations": 90, "final_iterations": 90, "device": "cpu"}
     outcomes = reasons(tune(idx_folder, tmp_path, troubles, **budget))
@@ -109,23 +111,23 @@ def test_quick_failures_do_not_end_a_search_with_a_sound_trial_in_flight(
     ("cores", "trials", "workers"), [(1, 40, 1), (2, 2, 2), (2, 40, 2), (16, 40, 8), (64, 400, 64)]
 )
 def test_usual_workers_use_the_cores_and_leave_the_search_some_rounds(cores, trials, workers):
-    assert layout.usual_workers(cores, trials) == workers
+    assert allocation.usual_workers(cores, trials) == workers
 
 
 @pytest.mark.parametrize("gpus", [1, 2, 8])
 @pytest.mark.parametrize("workers", [1, 2, 5, 32])
 def test_workers_are_spread_evenly_over_gpus(workers, gpus):
-    counts = layout.spread(workers, gpus)
+    counts = allocation.spread(workers, gpus)
     on_each = [sum(counts[index::gpus]) for index in range(gpus)]
     assert sum(on_each) == workers
     assert max(on_each) - min(on_each) <= 1
-    assert max(counts) <= lanes.LANES["cuda"]
+    assert max(counts) <= streams.STREAMS["cuda"]
 
 
 def test_actors_get_a_share_that_fits_the_nodes():
-    assert layout.cores_each([3, 3], 3) == 1
-    assert layout.cores_each([8, 4, 0], 3) == 4
-    assert layout.cores_each([2], 5) == 1
+    assert allocation.cores_each([3, 3], 3) == 1
+    assert allocation.cores_each([8, 4, 0], 3) == 4
+    assert allocation.cores_each([2], 5) == 1
 
 
 def test_where_files_need_names_the_shared_one_is_closed_and_then_removed(monkeypatch):

@@ -1,0 +1,1 @@
+"""The maximum mean discrepancy: kernels, estimators, the loss and the two-sample test."""

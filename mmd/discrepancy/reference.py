@@ -1,0 +1,27 @@
+"""Equations 8 and 9 of Dziugaite, Roy and Ghahramani (2015), as they are written.
+
+These are slow, take O(M·N·D) memory and run in float64 under autograd. Every fast path is
+tested against them.
+"""
+
+import torch
+from torch import Tensor
+
+from mmd.discrepancy.kernels import Kernel
+
+
+def mmd2(x: Tensor, y: Tensor, kernel: Kernel) -> Tensor:
+    return _within(x, kernel) + _within(y, kernel) - 2 * _gram(x, y, kernel).mean()
+
+
+def training_cost(samples: Tensor, data: Tensor, kernel: Kernel) -> Tensor:
+    return _within(samples, kernel) - 2 * _gram(samples, data, kernel).mean()
+
+
+def _gram(x: Tensor, y: Tensor, kernel: Kernel) -> Tensor:
+    return kernel.profile((x.double()[:, None] - y.double()[None]).square().sum(-1))
+
+
+def _within(x: Tensor, kernel: Kernel) -> Tensor:
+    different = ~torch.eye(len(x), dtype=torch.bool, device=x.device)
+    return _gram(x, x, kernel)[different].mean()

@@ -1,0 +1,1 @@
+"""Model families. `base` has the interface, `registry` lists them, and each has a folder."""

@@ -1,0 +1,140 @@
+"""The MMD net's step: Algorithm 1 of Dziugaite, Roy and Ghahramani (2015) and its variants."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from mmd.discrepancy.estimators import Terms, cost_gradient, mmd2_terms
+from mmd.families.recipe import Recipe
+from mmd.model import Model
+from mmd.numerics.devices import TF32_EPS
+from mmd.numerics.distances import FEW_DIMENSIONS
+from mmd.training.loop import DivergedError, Learner, Stream
+from mmd.training.training_set import FEW_IMAGES, TrainingSet
+
+CURVE_GROWTH = 1.1  # Curve points are this far apart in ratio, so a million iterations leave 100.
+CURVE_GAP = 50
+DECAY = 700  # Of weights, over the rows. Without it, a long run learns a few rows by heart.
+
+
+class MMDStep(Learner):
+    """The generator, descending the MMD cost against target points."""
+
+    def __init__(
+        self, model: Model, data: TrainingSet, seed: int, recipe: Recipe | None = None
+    ) -> None:
+        self._model = model
+        self._recipe = recipe = recipe or model.recipe
+        few_codes = recipe.space == "code" and len(data.points) < FEW_IMAGES
+        restrained = few_codes or recipe.space == "table"
+        super().__init__(
+            model.generator,
+            data,
+            seed,
+            learning_rate=recipe.learning_rate,
+            optimiser=recipe.optimiser,
+            schedule=recipe.schedule,
+            weight_decay=DECAY / len(data.points) if restrained else 0.0,
+        )
+        self._parts = self._divide() if recipe.batches == "fixed" else None
+        self._part = torch.zeros(1, dtype=torch.long, device=data.device)
+        self.curve: list[tuple[int, float]] = []
+        """(iteration, unbiased MMD² of that iteration's minibatch)."""
+        self.terms: list[tuple[int, float, float]] = []
+        """(iteration, and the attraction and entropy of which that MMD² is made)."""
+
+    def aim(self, targets: Tensor, median: float) -> None:
+        self._targets, self._median = targets, median
+        self._centre = self.data.mean if targets is self.data.points else targets.mean(0)
+        if classes := self._model.classes:
+            self._centre = torch.cat([self._centre, self._centre.new_zeros(classes.count)])
+        self.kernel = self._recipe.kernel_for(median, self._model.parts)
+        # In few dimensions the distances cost little, and neighbours lie too close for TF32.
+        rough = self.data.precision != torch.float32 and targets.shape[1] > FEW_DIMENSIONS
+        self.tf32 = rough and targets.is_cuda
+
+    def prepare(self, step: int) -> None:
+        self.draw(Stream.NOISE, step // self._recipe.noise_period)
+        if self._parts is None:
+            self.draw(Stream.BATCHES, step)
+        else:
+            self._part.fill_(step % len(self._parts))
+
+    def noise(self) -> Tensor:
+        shape = (self._recipe.batch_size, self._model.noise_size)
+        return torch.randn(shape, generator=self.random[Stream.NOISE], device=self.data.device)
+
+    def rows(self) -> Tensor:
+        """The indices of the minibatch."""
+        if self._parts is not None:
+            return self._parts.index_select(0, self._part)[0]
+        random, shape = self.random[Stream.BATCHES], (self._recipe.batch_size,)
+        return torch.randint(len(self.data.points), shape, generator=random, device=random.device)
+
+    def draws(self) -> tuple[Tensor, Tensor]:
+        return self.noise(), self.rows()
+
+    def forward(self, noise: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+        with self.autocast:
+            samples = self._model.generate(noise)
+        pair, eps = self._compared(samples.detach(), noise, rows), TF32_EPS if self.tf32 else 0.0
+        slopes = cost_gradient(*pair, self.kernel, centre=self._centre, eps=eps)
+        return samples, slopes[:, : samples.shape[1]]
+
+    def _compared(self, samples: Tensor, noise: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Samples and data as the kernel sees them."""
+        batch = self._targets.index_select(0, rows)
+        if self._recipe.space != "code":
+            samples = self._model.coding.snap(samples)
+        return self._labelled(samples, batch, noise, rows)
+
+    def _labelled(
+        self, samples: Tensor, batch: Tensor, noise: Tensor, rows: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Labels join both, and set the classes apart."""
+        if (classes := self._model.classes) is None or self.data.labels is None:
+            return samples, batch
+        made, true = classes(noise), self.data.labels.index_select(0, rows)
+        return (
+            torch.cat([samples, self._median * classes.one_hot(made)], 1),
+            torch.cat([batch, self._median * classes.one_hot(true)], 1),
+        )
+
+    def observe(self) -> None:
+        last = self.curve[-1][0] if self.curve else -CURVE_GAP
+        if self.steps >= max(last + CURVE_GAP, last * CURVE_GROWTH):
+            terms = self.latest_terms()
+            self.curve.append((self.steps, terms.mmd2))
+            self.terms.append((self.steps, terms.attraction, terms.entropy))
+
+    def latest_terms(self) -> Terms:
+        """Of the last step's minibatch."""
+        samples, data = self._latest_pair()
+        if not samples.isfinite().all():
+            raise DivergedError(f"the samples were no longer finite at step {self.steps:,}")
+        return mmd2_terms(samples, data, self.kernel)
+
+    def _latest_pair(self) -> tuple[Tensor, Tensor]:
+        if not self.latest[0].isfinite().all():  # Snapping would hide it.
+            return self.latest[0], self.latest[0]
+        return self._compared(*self.latest)
+
+    def state(self) -> dict[str, Tensor]:
+        curves = {"curve": self.curve, "terms": self.terms}
+        return super().state() | {
+            name: torch.tensor(rows, dtype=torch.float64) for name, rows in curves.items()
+        }
+
+    def load(self, state: Mapping[str, Tensor]) -> None:
+        super().load(state)
+        self.curve = [(int(step), value) for step, value in state["curve"].tolist()]
+        terms = state["terms"].tolist() if "terms" in state else []
+        self.terms = [(int(step), attraction, entropy) for step, attraction, entropy in terms]
+
+    def _divide(self) -> Tensor:
+        """Equal minibatches that cover the data. The last is filled up from the first."""
+        count, random = len(self.data.points), self.draw(Stream.BATCHES, 0)
+        order = torch.randperm(count, generator=random, device=random.device)
+        parts = max(1, count // self._recipe.batch_size)
+        return torch.cat([order, order[: -count % parts]]).view(parts, -1)

@@ -1,0 +1,1 @@
+"""The torch modules that model families are built from."""

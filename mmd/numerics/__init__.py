@@ -1,0 +1,1 @@
+"""Devices, matrix products and distances, on which everything else is computed."""

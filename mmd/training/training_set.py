@@ -1,0 +1,87 @@
+"""The training data on its device, with all that many trials can share."""
+
+import copy
+from collections.abc import Hashable
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from mmd.disclosure import Disclosure
+from mmd.nets.mlp import seeded
+from mmd.numerics.devices import probe_precision
+from mmd.numerics.distances import as_points, median_distance, thin
+from mmd.training.timing import StepTimes
+from mmd.transforms.base import Transform
+from mmd.transforms.classes import Classes
+
+FEW_IMAGES = 1_000  # So few are learned by heart, by a long training or through short codes.
+COMPONENTS = 64
+COMPONENT_ROWS = 5_000
+STATES_KEPT = 16
+ELEMENTS_KEPT = 2**26
+
+Key = tuple[Hashable, ...]
+"""Of a shared state. Its first part is what `mmd.families.spaces.lineage` gives for the recipe."""
+
+
+class TrainingSet:
+    """Data of shape (N, ...). `precision` is that of large nets' matmuls; a probe picks it.
+
+    `coding` turns the data into points, if it is not points already; give `points` if it has done
+    so. `labels` number the rows' classes from 0, and `label_column` is a table's column that holds
+    them too. `disclosure` says whose the rows are, so that no cluster stands for too few people.
+    """
+
+    def __init__(
+        self,
+        data: Tensor,
+        device: torch.device | str = "cpu",
+        precision: torch.dtype | None = None,
+        *,
+        coding: Transform | None = None,
+        points: Tensor | None = None,
+        labels: Tensor | None = None,
+        label_column: int | None = None,
+        disclosure: Disclosure | None = None,
+    ) -> None:
+        self.disclosure = disclosure or Disclosure.unprotected(len(data))
+        self.device = torch.device(device)
+        self.values, self.coding = data, copy.deepcopy(coding or Transform())
+        data = self.coding.encode(data) if points is None else points
+        self.coding.to(self.device)
+        self.shape = tuple(data.shape[1:])
+        self.classes = None if labels is None else Classes.fit(labels, label_column)
+        self.labels = None if labels is None else labels.to(self.device)
+        self.precision = precision or probe_precision(self.device)
+        self.points = as_points(data, "the data").detach().to(self.device, torch.float32)
+        self.median = median_distance(self.points)
+        self.low, self.high = self.points.amin(0), self.points.amax(0)
+        self.mean = self.points.mean(0)
+        self.shared: dict[Key, dict[str, Tensor]] = {}
+        self.paces: dict[Hashable, StepTimes] = {}
+
+    @cached_property
+    def components(self) -> Tensor:
+        """Each row's leading principal components, half whitened: the encoders' input.
+
+        A short code draws on little else, and an encoder that starts from them is smaller and
+        better conditioned than one that starts from raw columns.
+        """
+        rows = (thin(self.points, COMPONENT_ROWS) - self.mean).div_(self.median).cpu()
+        with seeded(0):
+            _, spreads, axes = torch.svd_lowrank(rows, q=min(COMPONENTS, *rows.shape), niter=3)
+        axes = (axes / spreads.clamp_min(1e-3 * spreads[0]).sqrt()).to(self.device)
+        blocks = self.points.split(COMPONENT_ROWS)
+        components = torch.cat([(block - self.mean) @ axes for block in blocks])
+        return components / components.std()
+
+    def share(self, key: Key, state: dict[str, Tensor]) -> None:
+        """Offer an autoencoder or clusters to later trials, dropping those unused for longest."""
+        self.shared.pop(key, None)
+        self.shared[key] = state
+        while len(self.shared) > STATES_KEPT or self._shared_elements() > ELEMENTS_KEPT:
+            del self.shared[next(iter(self.shared))]
+
+    def _shared_elements(self) -> int:
+        return sum(tensor.numel() for state in self.shared.values() for tensor in state.values())

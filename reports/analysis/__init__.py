@@ -1,0 +1,1 @@
+"""What a run's records mean: its verdict, what to run next, and the charts' numbers."""

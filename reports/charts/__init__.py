@@ -1,0 +1,1 @@
+"""Plotly figures, drawn from numbers that were computed elsewhere."""

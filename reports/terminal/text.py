@@ -1,0 +1,101 @@
+"""Results as the terminal shows them."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+from mmd.metrics.registry import metrics_of
+from reports.analysis.run_view import RunView
+from reports.analysis.suggestions import Suggestions
+from reports.analysis.verdict import verdict
+from studies.config.objectives import OBJECTIVES, describe, in_nats
+from studies.config.settings import RECIPE_NOTES
+from studies.durations import format_duration
+from studies.log import printable
+from studies.sources.published import PUBLISHED
+from tuner.storage.records import REASON
+
+LABEL_WIDTH, LINE_WIDTH = 16, 100
+
+
+def describe_run(view: RunView) -> str:
+    record, settings = view.record, view.record.settings
+    status = record.status()
+
+    def on_validation(score: Mapping[str, Any]) -> str:
+        measures = OBJECTIVES[settings.objective]
+        values = [score.get(f"validation_{name}", score.get(name)) for name in measures]
+        return f"{describe(settings.objective, values)} on validation"
+
+    rows = [
+        ("run", f"{settings.source}, {record.state} after {format_duration(record.seconds)}"),
+        _recipe_row(settings.recipe),
+    ]
+    if settings.command == "tune":
+        counts = ", ".join(f"{count} {state}" for state, count in status["trials"].items())
+        rows.append(("trials", f"{counts}, of {settings.budget.trials} planned"))
+        if best := status["best_trial"]:
+            rows.append(("best trial", f"number {best['number']}, {on_validation(best)}"))
+            rows += [("", line) for line in _wrapped(format_parameters(best["params"]))]
+            if settings.objective == "both":
+                rows.append(("Pareto front", f"trials {', '.join(map(str, status['front']))}"))
+    full_run, final = record.full_run or {}, status["final"]
+    if REASON in full_run:
+        rows.append(("full run", f"stopped early: {full_run[REASON]}"))
+    if record.finished:
+        kept = f"iteration {final['kept_iteration']:,} of {final['iterations']:,}"
+        rows.append(("model", f"{kept}, {on_validation(final)}"))
+        rows += _score_rows(final["test_log_likelihood"], final)
+        if published := PUBLISHED.get(settings.fingerprint):
+            scores = ", ".join(f"{entry.log_likelihood:g} ({entry.source})" for entry in published)
+            rows.append(("published", scores))
+    elif full_run.get("scores"):
+        leg = full_run["scores"][-1]
+        rows.append(("full run", f"iteration {leg['iterations']:,}, {on_validation(leg)}"))
+    return _table(rows + _verdict_rows(view))
+
+
+def describe_score(score: Mapping[str, Any]) -> str:
+    recipe = [_recipe_row(score["recipe"])] if "recipe" in score else []
+    return _table(recipe + _score_rows(score["log_likelihood"], score))
+
+
+def format_parameters(parameters: Mapping[str, Any]) -> str:
+    return " ".join(f"{name}={format_value(value)}" for name, value in parameters.items())
+
+
+def format_value(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _verdict_rows(view: RunView) -> list[tuple[str, str]]:
+    findings = verdict(view, name := str(view.folder.path))
+    suggestions = [one.suggestion for one in findings]
+    suggestions += [Suggestions(view, name).sample()] * view.record.finished
+    blocks = {
+        "verdict": [line for f in findings for line in _wrapped(f"{f.name.title()}. {f.sentence}")],
+        "report": [str(view.folder.report)] * view.folder.report.exists(),
+        "next": [*dict.fromkeys(suggestion.command for suggestion in suggestions)],
+    }
+    return [(label, "\n".join(lines)) for label, lines in blocks.items() if lines]
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, LINE_WIDTH - LABEL_WIDTH)
+
+
+def _recipe_row(recipe: str) -> tuple[str, str]:
+    return "recipe", f"{recipe}: {RECIPE_NOTES[recipe]}"
+
+
+def _score_rows(log_likelihood: float, score: Mapping[str, Any]) -> list[tuple[str, str]]:
+    error = in_nats(score["standard_error"], log_likelihood)
+    return [
+        ("test score", f"{in_nats(log_likelihood)} ± {error} nats"),
+        *((one.name, f"{score[one.key]:.3f}  ({one.meaning})") for one in metrics_of(score)),
+    ]
+
+
+def _table(rows: list[tuple[str, str]]) -> str:
+    lines = (f"{label:<{LABEL_WIDTH}}{text}" for label, text in rows)
+    return printable("\n".join(line.replace("\n", "\n" + " " * LABEL_WIDTH) for line in lines))

@@ -1,0 +1,1 @@
+"""What a study is told: its settings, budget, objective and search space."""

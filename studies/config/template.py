@@ -1,0 +1,88 @@
+"""The commented study file that `init` writes. What is commented out shows a default."""
+
+from collections.abc import Mapping
+
+import tomli_w
+
+from mmd import Recipe
+from studies.config.budgets import Budget
+from studies.config.search_spaces import Space, bounds_of, parameters_of
+from studies.data.dataset import Dataset
+from studies.data.read_options import KINDS, MIN_PEOPLE, ReadOptions
+
+INPUT = {
+    "validation": (
+        "validation.csv",
+        "Held-out data of your own. Without it, a tenth is split off.",
+    ),
+    "test": ("test.csv", ""),
+    "split_seed": (0, ""),
+    "label": ("label", "Whose classes `sample --where` can ask for directly."),
+    "min_people": (
+        MIN_PEOPLE,
+        "That must share a value for it to be kept. 1 is for data of no people.",
+    ),
+    "real_images": (False, "Whether the run stores and shows training images."),
+    "image_size": ("64x64", "Width and height of the images."),
+    "part": ("Sheet1", "A workbook's sheet, or an array in an .npz file."),
+    "group": ("person_id", "The column that says whose a row is, or none."),
+    "header": (1, "The line of the columns' names, or 0 for none."),
+    "encoding": ("utf-8", ""),
+    "decimal": (".", 'Or ",".'),
+    "date_order": ("dmy", 'Or "mdy" or "ymd".'),
+}
+FOR_TABLES = ("group", "header", "encoding", "decimal", "date_order")
+NOT_FOR_TABLES = ("real_images", "image_size")
+
+
+def template(
+    top: Mapping[str, str], reading: ReadOptions, dataset: Dataset, recipe: Recipe, space: Space
+) -> str:
+    """`top` has the `source` or `data` that names the data set."""
+    budget, usual, schema = Budget(), ReadOptions(), dataset.schema
+    unused = NOT_FOR_TABLES if schema.kind == "table" else FOR_TABLES
+    lines = [
+        "# A study for mmd-tune. Run it with: mmd-tune tune THIS_FILE",
+        "# Paths count from this file's folder. Options on the command line take precedence.",
+        *(_line(key, value) for key, value in top.items()),
+        _line(
+            "recipe",
+            recipe.name if top.get("source") == "faces" else "auto",
+            f"Here {recipe.name}. Or paper, data, code, edges, learned or gan.",
+        ),
+        _line("objective", "kde", "Or fidelity, for sharp and varied samples, or both."),
+        _line("seed", 0),
+        "\n[budget]",
+        _line("seconds", "5m", "Wall time of the whole run. Counts not given follow from it."),
+        "# " + _line("trials", budget.trials, "These three are the counts without a time."),
+        "# " + _line("iterations", budget.iterations, "Of a trial."),
+        "# " + _line("final_iterations", budget.final_iterations, "Of the full run."),
+        "\n[input]",
+    ]
+    for key, (example, remark) in INPUT.items():
+        if (value := getattr(reading, key)) != getattr(usual, key):
+            lines.append(_line(key, value, remark))
+        elif key not in unused:
+            lines.append("# " + _line(key, example, remark))
+    if schema.kind == "table":
+        lines += ["\n[columns]", f"# What each was taken for. Choose from {', '.join(KINDS)}."]
+        lines += [_line(name, kind) for name, kind in reading.columns.items()]
+        lines += [
+            "# " + _line(str(one.name), one.kind, one.about)
+            for one in schema.columns
+            if str(one.name) not in reading.columns
+        ]
+    lines += [
+        "\n[search]",
+        "# Lowest and highest values. If you list any, only those are searched.",
+    ]
+    lines += [f"# {name} = {ends}" for name, ends in bounds_of(space).items()]
+    lines.append('# kernel = ["rbf", "rational_quadratic", "laplacian"]')
+    lines += ["\n[parameters]", "# Of the first trial, and of all trials where not searched."]
+    lines += ["# " + _line(name, value) for name, value in parameters_of(recipe).items()]
+    return "\n".join(lines) + "\n"
+
+
+def _line(key: str, value: object, remark: str = "") -> str:
+    printable = "".join(letter if letter.isprintable() else " " for letter in remark)
+    return tomli_w.dumps({key: value}).strip() + f"  # {printable}" * bool(remark)

@@ -1,0 +1,128 @@
+"""The form that a user's data came in, which samples are given again. A model file holds it."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+Cell = str | int | float | bool | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spelling:
+    """How a column's values were written as text. The defaults are the plain way."""
+
+    before: str = ""
+    after: str = ""
+    """A number's currency or unit."""
+    mark: str = "."
+    grouping: str = ""
+    decimals: int = 0
+    """That all its numbers have, or 0 for as few as each needs."""
+    pattern: str = ""
+    """Of a date or a time, in the codes of `studies.modalities.tables.formatting`."""
+    truth: str = ""
+    """Its word for true, which shows the letter case."""
+    gap: str = ""
+
+    @property
+    def convention(self) -> str:
+        """The order of a date's parts, or else the decimal mark."""
+        order = re.sub("[bB]", "m", "".join(re.findall(r"%[-^,]?([YymbBd])", self.pattern)))
+        return order.lower() or self.mark
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """Of a text file."""
+
+    separator: str = ""
+    """Empty for any other source."""
+    encoding: str = "utf-8"
+    newline: str = "\n"
+    header: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Column:
+    name: str | int
+    kind: str
+    """One of `studies.data.read_options.KINDS`."""
+    dtype: str
+    """In pandas' words, or `text` for what pandas makes of strings, or `date` for date objects."""
+    categories: tuple[Cell, ...] = ()
+    """By their codes. None, the last, is a missing one."""
+    ordered: bool = False
+    pooled: int = -1
+    """The code that rare categories were given, if any were."""
+    scale: float = 1.0
+    step: float = 0.0
+    """Values lie `step / scale` apart. 0 is no rounding."""
+    calendar: str = ""
+    """`day` for dates without a time, and `month` for those that are also the first of one."""
+    fresh: int | str = ""
+    """The number from which new identifiers count, or their prefix."""
+    stride: int = 0
+    """Between the new identifiers of two seeds. With 0, as in format 2, all seeds count alike."""
+    spelling: Spelling = Spelling()
+    holder: str = ""
+    """`object`, `decimal`, `arrow` or a dtype's name, where a frame held `dtype`'s values so."""
+    arrow: str = ""
+    """Its Arrow type, if the data had one."""
+    about: str = ""
+    """What it was taken for, in words."""
+
+    @property
+    def precision(self) -> str:
+        """The NumPy float type that its numbers were rounded to."""
+        return own if (own := self.dtype.lower()) in ("float16", "float32") else "float64"
+
+    def plain(self, **changes: Any) -> "Column":
+        return replace(self, spelling=Spelling(), **changes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schema:
+    kind: str = "images"
+    """`images` with pixels in [0, 1], another `array`, or a `table`."""
+    container: str = "numpy"
+    """Or `torch` or `pandas`."""
+    shape: tuple[int, ...] = ()
+    """Of one sample in an array."""
+    dtype: str = "float32"
+    columns: tuple[Column, ...] = ()
+    """Of a table, and of an array that is narrow enough to be modelled as one."""
+    label: str = ""
+    classes: tuple[Cell, ...] = ()
+    dialect: Dialect = Dialect()
+    levels: tuple[float, ...] = ()
+    """Of image files with more than 8 bits: the values that black and white stand for."""
+
+    @property
+    def unit(self) -> str:
+        return "images" if self.kind == "images" else "rows"
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Schema":
+        content = _with_tuples(json.loads(text))
+        for column in content["columns"]:
+            column["spelling"] = Spelling(**column.get("spelling", {}))
+        columns = tuple(Column(**_with_tuples(column)) for column in content.pop("columns"))
+        dialect = Dialect(**content.pop("dialect", {}))
+        return cls(**content, columns=columns, dialect=dialect)
+
+
+def describe_outline(outline: Mapping[str, Any]) -> str:
+    """Of `Dataset.outline`."""
+    what = f"shape {'x'.join(map(str, outline['shape'] or [1]))}"
+    what = f"{outline['columns']:,} columns" if outline["kind"] == "table" else what
+    counts = "{:,} for training, {:,} for validation and {:,} for the test"
+    return f"{Schema(kind=outline['kind']).unit} of {what}; {counts.format(*outline['splits'])}"
+
+
+def _with_tuples(content: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(one) if isinstance(one, list) else one for key, one in content.items()}

@@ -1,0 +1,1 @@
+"""Images, from folders of files, IDX files or arrays."""

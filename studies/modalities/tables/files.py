@@ -1,0 +1,168 @@
+"""CSV and Parquet files, and data frames, as sheets."""
+
+import bz2
+import csv
+import gzip
+import json
+import lzma
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from studies.data.read_options import ReadOptions
+from studies.data.splits import subsample
+from studies.errors import InputError
+from studies.modalities.tables.dtypes import VIEWS, without_views
+from studies.modalities.tables.headers import Line
+from studies.modalities.tables.layout import HEAD_ROWS, find_table
+from studies.modalities.tables.raw_table import MOST_CELLS, RawTable, check_size, most_rows, places
+from studies.modalities.tables.workbooks import read_workbook
+
+MAX_TEXT_BYTES = 10**10
+MAX_CELL_LENGTH = 2**24
+SEPARATORS = "\t;|,"  # Of equally good ones the first wins, as a comma may be a decimal mark.
+PACKINGS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def read_text(path: Path, reading: ReadOptions) -> RawTable:
+    check_size(path, MAX_TEXT_BYTES)
+    opener = PACKINGS.get(path.suffix.lower(), open)
+    usual_limit = csv.field_size_limit(MAX_CELL_LENGTH)
+    try:
+        with opener(path, "rb") as raw:
+            # UTF-8, or what a byte-order mark says. Code pages look alike, so none is guessed.
+            encoding = reading.encoding or json.detect_encoding(raw.read(4))
+        with opener(path, "rt", encoding=encoding, newline="") as file:
+            count = size = 0
+            while lines := file.readlines(2**22):
+                count, size = count + len(lines), size + 2**22
+                check_size(path, MAX_TEXT_BYTES + 2**22, size)
+            newline = "\r\n" if "\r\n" in np.atleast_1d(file.newlines) else "\n"
+            separator = _separator(file, path)
+            rows = _lines(file, separator, path)
+            sheet = find_table(
+                rows, origin=str(path), unit="line", count=count, header=reading.header
+            )
+        dialect = replace(sheet.dialect, separator=separator, encoding=encoding, newline=newline)
+        return replace(sheet, dialect=dialect)
+    except (EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{path} is truncated or damaged ({error}); pack it again") from error
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 12) : error.end + 12].decode(encoding, "replace")
+        raise InputError(
+            f"{path} is not {encoding} text, near {near!r}; save it as CSV UTF-8, or give its "
+            "code page: Excel in western Europe and the Americas writes --encoding cp1252"
+        ) from error
+    finally:
+        csv.field_size_limit(usual_limit)
+
+
+def read_parquet(path: Path, reading: ReadOptions) -> RawTable:
+    notes: list[str] = []
+    try:
+        # In nanoseconds, Spark's and Impala's dates before 1677 would wrap around.
+        with pq.ParquetFile(
+            path, pre_buffer=False, buffer_size=2**20, coerce_int96_timestamp_unit="us"
+        ) as file:
+            given, count = file.schema_arrow, file.metadata.num_rows
+            fields = [one.with_type(VIEWS.get(one.type, one.type)) for one in given]
+            schema = pa.schema(fields, given.metadata)
+            chosen = subsample(count, most_rows(len(given), str(path)), str(path), notes)
+            batches, start = [], 0
+            for batch in file.iter_batches(MOST_CELLS // 8 // len(given)):
+                low, high = np.searchsorted(chosen, [start, start + len(batch)])
+                batches.append(batch.cast(schema).take(chosen[low:high] - start))
+                start += len(batch)
+        frame = pa.Table.from_batches(batches, schema).to_pandas(integer_object_nulls=True)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} cannot be read as Parquet ({error}); save it again") from error
+    if named := [name for name in frame.index.names if name and name not in frame]:
+        frame = frame.reset_index(named)
+    frame.index = places(str(path), "row", chosen + 1)
+    arrow, share = {one.name: one.type for one in given}, len(chosen) / max(1, count)
+    return RawTable(
+        origin=str(path), frame=frame, typed=True, arrow=arrow, share=share, notes=notes
+    )
+
+
+def from_frame(frame: pd.DataFrame, origin: str) -> RawTable:
+    """Rows are named by their position, from 0. The index is no part of the data."""
+    notes: list[str] = []
+    chosen = subsample(len(frame), most_rows(frame.shape[1], origin), origin, notes)
+    frame, arrow, share = frame.copy(deep=False), {}, len(chosen) / max(1, len(frame))
+    for index, (name, series) in enumerate(frame.items()):
+        if isinstance(series.dtype, pd.ArrowDtype):
+            arrow[name] = (values := series.array.__arrow_array__()).type
+            frame.isetitem(index, pd.arrays.ArrowExtensionArray(without_views(values)))
+    frame = frame.iloc[chosen].set_axis(places(origin, "row", chosen))
+    return RawTable(
+        origin=origin,
+        frame=frame,
+        typed=True,
+        in_memory=True,
+        arrow=arrow,
+        share=share,
+        notes=notes,
+    )
+
+
+READERS = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", *PACKINGS), read_text),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), read_workbook),
+    **dict.fromkeys((".parquet", ".pq"), read_parquet),
+}
+
+
+def _separator(file: TextIO, path: Path) -> str:
+    """The one that gives the most of the first rows the same number of cells, above one."""
+
+    def agreement(separator: str) -> float:
+        widths: Counter[int] = Counter()
+        try:
+            for _, cells in islice(_lines(file, separator, path), HEAD_ROWS):
+                widths[len(cells)] += any(cells)
+        except InputError:
+            pass
+        return max((n for width, n in widths.items() if width > 1), default=0) / max(
+            1, widths.total()
+        )
+
+    shares = {separator: agreement(separator) for separator in SEPARATORS}
+    best = max(shares.values())
+    if best > 0.5:
+        return next(separator for separator, share in shares.items() if share >= 0.9 * best)
+    if {".txt", ".dat"} & {*map(str.lower, path.suffixes[-2:])} and agreement(" ") > 0.9:
+        return " "
+    return max(shares, key=shares.__getitem__) if best > 0.2 else ","
+
+
+def _lines(file: TextIO, separator: str, path: Path) -> Iterator[Line]:
+    file.seek(0)
+    if (first := file.read(1_000)).count("\0") > 1 or first.startswith(("PK\3\4", "PAR1\25")):
+        raise InputError(f"{path} does not hold text; give it its own suffix, or give --encoding")
+    file.seek(0)
+    file.read(first.startswith("\ufeff"))
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+    start = 1
+    try:
+        for cells in reader:
+            yield start, cells
+            start = reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise InputError(
+                f"{path}, line {start}: a cell may have {MAX_CELL_LENGTH:,} characters, but this "
+                "has more; shorten it, or close its quote"
+            ) from error
+        raise InputError(
+            f"{path}, line {start}: a quote is not closed where its cell ends ({error}); mend it"
+        ) from error

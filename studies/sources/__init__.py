@@ -1,0 +1,1 @@
+"""Where data comes from: paths, objects in memory, presets and downloads."""

@@ -1,0 +1,1 @@
+"""One run from start to end. `launch` shows the order of its steps."""

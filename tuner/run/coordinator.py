@@ -1,0 +1,254 @@
+"""The one writer of a run: it owns the study, the clock and the best model."""
+
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from mmd import Recipe
+from studies.config.budgets import Costs
+from studies.config.objectives import OBJECTIVES, Values, describe
+from studies.config.search_spaces import Space, with_parameters
+from studies.config.settings import Settings
+from studies.log import log
+from tuner.ranking import RUNGS, Ranking
+from tuner.request import Request
+from tuner.search.sampler import RankSampler
+from tuner.signals import StoppedError
+from tuner.storage.best_model import BestModel
+from tuner.storage.checkpoints import Checkpoints, of_full_run, of_trial
+from tuner.storage.dashboard_notes import (
+    OBJECTIVE_NAMES,
+    note_for,
+    objective_names,
+    set_note,
+    store_picture,
+)
+from tuner.storage.folder import STUDY_NAME, RunFolder, study_name
+from tuner.storage.records import DATA, ELAPSED, FULL_RUN, SECONDS, TASK_SECONDS
+from tuner.validation import ValidationResult
+from tuner.workers.messages import Task, TaskResult
+from tuner.workers.pool import WorkerPool
+
+PROGRESS_SECONDS = 0.2
+RECORD_SECONDS = 2.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    stage: str
+    settings: Settings
+    trials: Sequence[FrozenTrial]
+    iterations: Mapping[str, int]
+    """That each training state has reached, by its name. The latest to report is last."""
+    best: str | None
+    """The validation score of the best model so far."""
+    best_trial: int | None
+    seconds_spent: float
+    seconds_left: float
+
+
+class Coordinator:
+    def __init__(
+        self,
+        *,
+        folder: RunFolder,
+        storage: optuna.storages.BaseStorage,
+        settings: Settings,
+        request: Request,
+        recipe: Recipe,
+        space: Space,
+        pool: WorkerPool,
+        costs: Costs,
+        started: float,
+        stopping: Callable[[], bool],
+        on_progress: Callable[[Progress], None],
+    ) -> None:
+        self.folder = folder
+        self.storage = storage
+        self.settings = settings
+        self.budget = settings.budget
+        self.request = request
+        self.recipe = recipe
+        self.space = space
+        self.pool = pool
+        self.costs = costs
+        measures = OBJECTIVES[settings.objective]
+        self.study = optuna.create_study(
+            storage=storage,
+            study_name=study_name(storage) or STUDY_NAME,
+            directions=["maximize"] * len(measures),
+            sampler=request.sampler or RankSampler(space, settings.parameters, settings.seed),
+            pruner=request.pruner,
+            load_if_exists=True,
+        )
+        self.exhausted = False
+        """Whether the sampler has said that it has nothing more to propose, as a grid's does."""
+        # Optuna's own works only inside `Study.optimize`.
+        self.study.stop = lambda: setattr(self, "exhausted", True)  # type: ignore[method-assign]
+        if len(measures) > 1:
+            with warnings.catch_warnings(action="ignore"):  # Optuna calls this experimental.
+                self.study.set_metric_names(list(measures))
+        self._study_id = storage.get_study_id_from_name(self.study.study_name)
+        storage.set_study_system_attr(
+            self._study_id, OBJECTIVE_NAMES, objective_names(settings.objective)
+        )
+        self.known: list[FrozenTrial] = []
+        """The trials as they were last read."""
+        if self.trials:
+            self.study.sampler.reseed_rng()  # Built anew with its seed, it would repeat itself.
+        self.checkpoints = Checkpoints(folder)
+        self.best = BestModel(folder, settings.objective)
+        self.publish: Callable[[], object] = lambda: None
+        """Brings another database up to date with the study, if the run has one."""
+        self._task_seconds: dict[str, float] = self.study.user_attrs.get(TASK_SECONDS, {})
+        self._stopping, self._on_progress = stopping, on_progress
+        self._origin: float = started - self.study.user_attrs.get(SECONDS, 0.0)
+        self._shown = self._recorded = self._expected_end = self.spent
+        self._estimate: Values | None = None
+        self._reached: dict[str, int] = {}
+        self._unbooked = defaultdict[str, float](float)
+        """Each state's seconds, since its trial's were last brought up to date."""
+
+    @property
+    def spent(self) -> float:
+        """Seconds that the run has taken, over all the commands that worked on it."""
+        return time.monotonic() - self._origin
+
+    @property
+    def trials(self) -> list[FrozenTrial]:
+        self.known = self.study.get_trials(deepcopy=False)
+        return self.known
+
+    def trial(self, number: int) -> FrozenTrial:
+        """One trial, read anew. Reading all that are running would take far longer."""
+        if number >= len(self.known):
+            return self.trials[number]
+        self.known[number] = self.storage.get_trial(self.identity(number))
+        return self.known[number]
+
+    def identity(self, number: int) -> int:
+        return self.storage.get_trial_id_from_study_id_trial_number(self._study_id, number)
+
+    @property
+    def ranking(self) -> Ranking:
+        return Ranking.of(self.trials)
+
+    @property
+    def task_seconds(self) -> dict[str, float]:
+        return {task: round(seconds, 3) for task, seconds in self._task_seconds.items()}
+
+    def record_time(self) -> None:
+        self.study.set_user_attr(SECONDS, round(self.spent, 1))
+        self.study.set_user_attr(TASK_SECONDS, self.task_seconds)
+        self.publish()
+        self._recorded = self.spent
+
+    @contextmanager
+    def timing(self, task: str) -> Iterator[None]:
+        started = self.spent
+        try:
+            yield
+        finally:
+            self._count({task: self.spent - started})
+
+    def expect(self, seconds: float) -> float:
+        """Note how much work is left before the closing. Returns the time left, closing and all."""
+        self._expected_end = min(self.spent + seconds + self.costs.closing, self.budget.seconds)
+        return max(0, self._expected_end - self.spent)
+
+    def task_of(self, trial: int, searched: Mapping[str, Any]) -> Task:
+        recipe = with_parameters(self.recipe, searched)
+        return Task(name=of_trial(trial), trial=trial, recipe=recipe)
+
+    def stop_if_asked(self) -> None:
+        if self._stopping():
+            log.info("Saving. A second Ctrl-C stops at once.")
+            self.pool.save()
+            self.record_time()
+            raise StoppedError
+
+    def step(self, stage: str) -> list[TaskResult]:
+        """The workers' next news."""
+        self.stop_if_asked()
+        outcomes = self.pool.step()
+        for outcome in outcomes:
+            self._count(outcome.seconds)
+            self._estimate = outcome.estimate or self._estimate
+            self._reached.pop(outcome.name, None)
+            self._reached[outcome.name] = outcome.iterations
+            self._unbooked[outcome.name] += sum(outcome.seconds.values())
+        if (now := self.spent) - self._recorded > RECORD_SECONDS:
+            self.record_time()
+        if now - self._shown > PROGRESS_SECONDS:
+            self._shown, objective, kept = now, self.settings.objective, self.best.origin
+            best = kept.verdict.values(objective) if kept else self._estimate
+            self._on_progress(
+                Progress(
+                    stage=stage,
+                    settings=self.settings,
+                    trials=self.known,
+                    iterations=self._reached,
+                    best=describe(objective, best) if best else None,
+                    best_trial=kept.trial if kept else None,
+                    seconds_spent=now,
+                    seconds_left=max(0, self._expected_end - now),
+                )
+            )
+        return outcomes
+
+    def do(self, task: Task, stage: str) -> TaskResult:
+        """See one task through, while there is no other."""
+        self.pool.give(task)
+        while True:
+            for outcome in self.step(stage):
+                if outcome.done:
+                    return outcome
+
+    def report(self, trial: optuna.Trial, iteration: int, values: Values) -> None:
+        if len(values) == 1:
+            trial.report(values[0], iteration)
+        else:
+            trial.set_user_attr(RUNGS, [*trial.user_attrs.get(RUNGS, []), [iteration, *values]])
+
+    def complete(self, trial: optuna.Trial, verdict: ValidationResult) -> None:
+        for name, value in verdict.metrics().items():
+            trial.set_user_attr(name, value)
+        self.end(trial, TrialState.COMPLETE, verdict.values(self.settings.objective))
+
+    def end(self, trial: optuna.Trial, state: TrialState, values: Values | None = None) -> None:
+        self._book(trial)
+        trial.set_user_attr(ELAPSED, round(self.spent, 1))
+        self.study.tell(trial, values, state)
+
+    def show(self, number: int, outcome: TaskResult, trial: optuna.Trial | None = None) -> None:
+        """List the outcome's picture under its running trial, or else under the study."""
+        if outcome.picture is None:
+            return
+        listing = store_picture(self.folder, number, outcome.iterations, outcome.picture)
+        if trial is None:
+            self.storage.set_study_system_attr(self._study_id, *listing)
+        else:
+            self.storage.set_trial_system_attr(self.identity(number), *listing)
+            self._book(trial)
+
+    def annotate(self, final: Mapping[str, Any] | None = None) -> None:
+        attributes = self.study.user_attrs
+        table = "columns" in attributes[DATA]
+        note = note_for(self.settings, table, attributes.get(FULL_RUN), final)
+        set_note(self.storage, self._study_id, note)
+
+    def _book(self, trial: optuna.Trial) -> None:
+        names = of_trial(trial.number), of_full_run(trial.number)
+        if more := sum(self._unbooked.pop(name, 0) for name in names):
+            trial.set_user_attr(SECONDS, round(trial.user_attrs.get(SECONDS, 0) + more, 2))
+
+    def _count(self, seconds: Mapping[str, float]) -> None:
+        for task, more in seconds.items():
+            self._task_seconds[task] = self._task_seconds.get(task, 0) + more
