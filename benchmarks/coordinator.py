@@ -14,7 +14,7 @@ from unittest import mock
 
 from benchmarks.timing import Row
 from studies.config.budgets import BudgetRequest
-from tuner.request import Request
+from tuner.request import Request, Runtime
 from tuner.run.coordinator import Progress
 from tuner.run.launch import launch
 from tuner.storage.folder import RunFolder
@@ -78,7 +78,11 @@ def _instant_trials(count: int) -> list[float]:
     ):
         requested = BudgetRequest(trials=count, iterations=9)
         with contextlib.suppress(TimeoutError):
-            launch(Request(out=Path(folder), requested=requested, workers=0, device="cpu"))
+            launch(
+                Request(
+                    out=Path(folder), requested=requested, runtime=Runtime(workers=0, device="cpu")
+                )
+            )
         trials = Record.read(RunFolder(Path(folder))).trials
     return sorted(
         trial.datetime_complete.timestamp() for trial in trials if trial.datetime_complete
@@ -108,5 +112,10 @@ def _turn_seconds(saving: bool) -> float:
         contextlib.suppress(TimeoutError),
     ):
         requested = BudgetRequest(trials=1, iterations=50_000)
-        launch(Request(out=Path(folder), requested=requested, workers=1, device="cpu"), count)
+        launch(
+            Request(
+                out=Path(folder), requested=requested, runtime=Runtime(workers=1, device="cpu")
+            ),
+            count,
+        )
     return (clocks[-1] - clocks[0]) / TURNS

@@ -56,7 +56,7 @@ class _Timed:
     def __init__(self, data: mmd.TrainingSet, recipe: mmd.Recipe, compiles: bool = False) -> None:
         self._device = data.device
         trainer = mmd.Trainer(data, replace(recipe, learning_rate=1e-6))
-        trainer.generator_step.aim(*trainer.space.targets())
+        trainer.generator_step.aim(*trainer.stage.targets())
         trainer.generator_step.compiles = compiles
         started = clock(data.device)
         next(leg := trainer.generator_step.leg(10**9))

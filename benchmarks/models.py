@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.timing import Row, run_python
-from mmd.metrics.registry import SIDE_METRICS
+from mmd.data_spec import PIXELS
+from mmd.metrics.registry import metrics_for
 
 RUNS = (
     "train mnist --time-budget 25s",
@@ -40,14 +41,14 @@ def rows(
                 }
             )
         keys = ["test_log_likelihood", "seconds", "peak", "trials", "scoring"]
-        keys += [metric.key for metric in SIDE_METRICS]
+        keys += [metric.key for metric in metrics_for(PIXELS)]
         median = {key: statistics.median(result[key] for result in results) for key in keys}
         yield {
             "command": f"`{command}`",
             "recipe": f"`{summary['recipe']}`",
             "seeds": str(seeds),
             "nats": f"{median['test_log_likelihood']:.1f}",
-            **{metric.name: f"{median[metric.key]:.2f}" for metric in SIDE_METRICS},
+            **{metric.label: f"{median[metric.key]:.2f}" for metric in metrics_for(PIXELS)},
             "trials": f"{median['trials']:.0f}",
             "seconds": f"{median['seconds']:.0f}",
             "of them scoring": f"{median['scoring']:.0%}",

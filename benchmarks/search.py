@@ -23,10 +23,13 @@ from optuna.trial import FrozenTrial, TrialState
 
 from benchmarks.timing import Row
 from mmd import RECIPES, Trainer, TrainingSet
+from mmd.data_spec import DataSpec
 from mmd.training.loop import DivergedError
 from studies.config.budgets import MAX_COUNT, Budget, BudgetRequest
 from studies.config.search_spaces import Parameters, search_space, with_parameters
-from tuner.request import Request, locate
+from studies.modalities.registry import modality_of
+from studies.sources.location import locate
+from tuner.request import Request, Runtime
 from tuner.run.coordinator import Progress
 from tuner.run.launch import launch
 from tuner.storage.folder import RunFolder
@@ -56,14 +59,16 @@ class Task:
     data: Path | None = None
 
     def load(self) -> tuple[TrainingSet, Validator]:
-        dataset = locate(Request(source=self.source, data=self.data, out=Path()), None).load()
+        dataset = locate(self.source, self.data, {}).load()
         data = TrainingSet(torch.from_numpy(dataset.train))
-        return data, Validator(data, torch.from_numpy(dataset.validation))
+        return data, Validator(
+            data, torch.from_numpy(dataset.validation), modality_of(dataset.schema)
+        )
 
     def random_parameters(self, seed: int) -> Parameters:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         study = optuna.create_study(sampler=RandomSampler(seed))
-        return study.ask(dict(search_space(self.recipe, "kde"))).params
+        return study.ask(dict(search_space(RECIPES[self.recipe], "kde", DataSpec()))).params
 
 
 def tasks(mnist: Path | None) -> list[Task]:
@@ -129,8 +134,7 @@ def _ours(task: Task, seed: int, start: Parameters) -> list[FrozenTrial]:
             seed=seed,
             requested=BudgetRequest(trials=MAX_COUNT, iterations=task.iterations),
             assignments=[f"{name}={value}" for name, value in start.items()],
-            device="cpu",
-            workers=0,
+            runtime=Runtime(device="cpu", workers=0),
         )
         with contextlib.suppress(TimeoutError):
             launch(request, stop_in_time)
@@ -147,7 +151,7 @@ def _peer(
     def objective(trial: optuna.Trial) -> float:
         parameters = {
             name: trial._suggest(name, distribution)
-            for name, distribution in search_space(task.recipe, "kde").items()
+            for name, distribution in search_space(RECIPES[task.recipe], "kde", DataSpec()).items()
         }
         trainer = Trainer(data, with_parameters(RECIPES[task.recipe], parameters), seed)
         for rung in early_rungs:
@@ -156,7 +160,7 @@ def _peer(
             if trial.should_prune():
                 raise optuna.TrialPruned
         trainer.advance(task.iterations)
-        return validator.verdict(trainer.model).score.log_likelihood
+        return validator.validate(trainer.model).score.log_likelihood
 
     study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
     study.optimize(objective, timeout=task.seconds, catch=DivergedError)

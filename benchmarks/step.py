@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -34,7 +35,9 @@ def rows() -> Iterator[Row]:
     for label, recipe in NETS.items():
         # The weights barely move, so that every contender computes on the same numbers throughout.
         trainer = mmd.Trainer(data, replace(recipe, learning_rate=1e-9))
-        generator_step, (targets, median) = trainer.generator_step, trainer.space.targets()
+        generator_step, (targets, median) = trainer.generator_step, trainer.stage.targets()
+        assert isinstance(generator_step, MMDStep)
+        net = cast(MLP, generator_step.net)
         generator_step.aim(targets, median)
         calls: dict[str, Callable[[], None]] = {
             "ours": partial(_our_steps, generator_step.leg(10**9)),
@@ -42,7 +45,7 @@ def rows() -> Iterator[Row]:
         }
         for name, loss in peer_losses(recipe.bandwidth * median, targets.shape[1]).items():
             for half in (False, True):
-                calls[name + "*" * half] = _peer_steps(trainer.model.generator, targets, loss, half)
+                calls[name + "*" * half] = _peer_steps(net, targets, loss, half)
         for call in calls.values():
             call()
         times = {name: time / STEPS for name, time in race(calls).items()}

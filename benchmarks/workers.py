@@ -19,7 +19,7 @@ from optuna.trial import TrialState
 
 from benchmarks.timing import ROOT, Row
 from studies.config.budgets import MAX_COUNT, BudgetRequest
-from tuner.request import Request
+from tuner.request import Request, Runtime
 from tuner.run.coordinator import Progress
 from tuner.run.launch import launch
 from tuner.storage.folder import RunFolder
@@ -43,7 +43,7 @@ def rows(mnist: Path | None) -> Iterator[Row]:
         ("mnist", mnist, 45, 0),
     ):
         requests = [
-            Request(source=source, data=data, out=Path(), device="cpu", seed=seed)
+            Request(source=source, data=data, out=Path(), seed=seed)
             for seed in range(max(1, seeds))
         ]
         teams = dict([*TEAMS.items()][:: 2 if seeds or source == "mnist" else 1])
@@ -101,9 +101,12 @@ def _finished(request: Request, iterations: int, same: bool, workers: int, cores
             request,
             out=Path(folder),
             requested=BudgetRequest(trials=MAX_COUNT, iterations=iterations),
-            workers=workers,
-            sampler=optuna.samplers.RandomSampler(0) if same else None,
-            pruner=optuna.pruners.NopPruner() if same else None,
+            runtime=Runtime(
+                device="cpu",
+                workers=workers,
+                sampler=optuna.samplers.RandomSampler(0) if same else None,
+                pruner=optuna.pruners.NopPruner() if same else None,
+            ),
         )
         with contextlib.suppress(TimeoutError):
             launch(request, stop_in_time)

@@ -6,6 +6,9 @@ best of T generators on the sample is within 2ε of the best in truth. Solving (
 probability = δ for ε gives the corollary:
 
     2ε = 8 K √( log(2 (T + 1) / δ) / M )
+
+In the functions, `error` is ε, `samples` M, `generators` T and `kernel_bound` K. Each raises
+`ValueError` for a δ outside (0, 1), or another argument that is not positive.
 """
 
 import math

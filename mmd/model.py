@@ -1,7 +1,6 @@
 """A trained model: noise in, samples out. It is stored as safetensors, which hold no code."""
 
 import json
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -11,27 +10,23 @@ import torch
 from torch import Tensor, nn
 
 from mmd.families.recipe import Recipe
-from mmd.nets.clusters import ClusteredNoise
-from mmd.nets.low_rank_noise import LowRankClusteredNoise
-from mmd.nets.mlp import MLP, BoundedMLP, ResidualMLP, seeded
+from mmd.families.registry import family_named, family_of
+from mmd.nets.mlp import seeded
 from mmd.nets.parts import OURS, Parts
-from mmd.transforms.base import TableTransform, Transform, build_transform
+from mmd.transforms.base import Transform
 from mmd.transforms.classes import Classes
+from mmd.transforms.layouts import build_transform
 
 FORMAT = 3
-SAMPLE_BLOCK = 2_000
-TABLE_BLOCK = 16_000  # Each column is decoded apart, which only long blocks repay.
-CACHED_ROWS = 500
-DECODER_LAYERS = 3
 CALIBRATION_ELEMENTS = 2**21
 CALIBRATION_ROWS = (16_384, 131_072)
 CALIBRATION_SEED = 2
 
 
 class Model(nn.Module):
-    """The MMD net, `generator`, and the `decoder` that follows it when it was trained on codes.
+    """A generative model, from `Trainer.model` or `Model.load`. Calling it maps noise to samples.
 
-    They make points of `shape`, which `coding` turns into the data's own values.
+    Its family's `nets` make points of `shape`, which their `coding` turns into the data's values.
     """
 
     def __init__(
@@ -45,45 +40,32 @@ class Model(nn.Module):
     ) -> None:
         super().__init__()
         self.recipe, self.shape, self.parts = recipe, tuple(shape), parts
-        self.coding, self.classes = coding or Transform(), classes
-        latent, dimensions = recipe.latent_size, math.prod(shape)
-        class_count = classes.count if classes else 0
-        clusters = max(recipe.clusters, class_count)
-        self.generator: MLP
-        self.decoder: BoundedMLP | None = None
+        nets_type = family_of(recipe).nets_type()
         with seeded(seed):
-            if recipe.space == "data":
-                sizes = [latent + class_count, *recipe.widths, dimensions]
-                self.generator = BoundedMLP(sizes, recipe.activation, parts.generator)
-                self.noise_size = latent + bool(classes)
-                return
-            if recipe.space == "code":
-                # The decoder comes first, so that its weights do not depend on the generator's.
-                widths = [recipe.decoder_width] * DECODER_LAYERS
-                self.decoder = BoundedMLP([latent, *widths, dimensions], "relu")
-                size, noise = latent, ClusteredNoise(clusters, latent)
-            else:
-                size, noise = dimensions, LowRankClusteredNoise(clusters, dimensions, recipe.spread)
-            sizes = [size, *recipe.widths, size]
-            self.generator = ResidualMLP(sizes, recipe.activation, noise, parts.generator)
-            self.noise_size = noise.input_size
+            self.nets = nets_type(recipe, self.shape, coding or Transform(), classes, parts)
+        self.noise_size = self.nets.noise_size
 
     @property
     def device(self) -> torch.device:
-        return self.generator.output.weight.device
+        return next(self.parameters()).device
 
-    def generate(self, noise: Tensor) -> Tensor:
-        """The MMD net's outputs, from standard normal noise of (M, noise_size)."""
-        if self.classes is not None and self.recipe.space == "data":
-            noise = torch.cat([noise[:, :-1], self.classes.one_hot(self.classes(noise))], 1)
-        outputs: Tensor = self.generator(noise)
-        return outputs
+    @property
+    def coding(self) -> Transform:
+        return self.nets.coding
+
+    @property
+    def classes(self) -> Classes | None:
+        return self.nets.classes
 
     def forward(self, noise: Tensor) -> Tensor:
-        return self._values(self._points(noise), noise)
+        return self._values(self.nets(noise), noise)
 
     def sample(self, n: int, seed: int = 0, label: int | None = None) -> Tensor:
-        """`n` samples on the model's device, all of class number `label` if that is given."""
+        """`n` samples on the model's device, all of class number `label` if that is given.
+
+        Raises:
+            ValueError: If `n` is below 1, or the model has no such class.
+        """
         return torch.cat(list(self.sample_blocks(n, seed, label)))
 
     @torch.no_grad()
@@ -96,7 +78,7 @@ class Model(nn.Module):
         if label is not None and label not in range(self.classes.count if self.classes else 0):
             raise ValueError(f"the model has no class number {label}")
         random = torch.Generator().manual_seed(seed)
-        block = TABLE_BLOCK if isinstance(self.coding, TableTransform) else SAMPLE_BLOCK
+        block = self.coding.block_rows
         for start in range(0, count, block):
             noise = self._noise(block, min(block, count - start), random, label)
             yield self._values(self._evaluate(noise), noise)
@@ -105,22 +87,12 @@ class Model(nn.Module):
     def paths(self, count: int, steps: int, seed: int = 0) -> Tensor:
         """The points along `count` paths between two draws of the net's input, path by path."""
         noise = self._noise(2 * count, 2 * count, torch.Generator().manual_seed(seed))
-        shares = torch.linspace(0, 1, steps, device=self.device)[:, None]
-        if isinstance(self.generator, ResidualMLP):
-            # After the clusters, since the noise that picks one would jump among them all.
-            start, end = self.generator.noise(noise)[:, None].chunk(2)
-            return self._decoded(self.generator.corrected(start.lerp(end, shares).flatten(0, 1)))
-        # Along an arc, on which every point is standard normal. A line would pass near the mean.
-        (start, end), angles = noise[:, None].chunk(2), shares * math.pi / 2
-        between = start * angles.cos() + end * angles.sin()
-        if self.classes is not None:
-            between[..., -1] = start[..., -1]
-        return self._points(between.flatten(0, 1))
+        return self.nets.between(noise, torch.linspace(0, 1, steps, device=self.device)[:, None])
 
     @torch.no_grad()
     def calibrate(self) -> None:
         """Cut a table's columns anew, for the generator as it now is."""
-        if isinstance(self.coding, TableTransform):
+        if self.coding.calibrates:
             fewest, most = CALIBRATION_ROWS
             rows = max(fewest, min(most, CALIBRATION_ELEMENTS // self.shape[0]))
             noise = self._noise(rows, rows, torch.Generator().manual_seed(CALIBRATION_SEED))
@@ -136,12 +108,16 @@ class Model(nn.Module):
             "classes": self.classes and [self.classes.count, self.classes.column],
             "own_generator": self.parts.generator is not None,
         }
-        tensors = {name: t.cpu().contiguous().clone() for name, t in self.state_dict().items()}
+        tensors = {name: t.cpu().contiguous().clone() for name, t in self.nets.state_dict().items()}
         return safetensors.torch.save(tensors, {**(notes or {}), "model": json.dumps(about)})
 
     @classmethod
     def load(cls, path: str | Path, parts: Parts = OURS) -> "Model":
-        """Read a model file onto the CPU. One with a user's own generator needs that again."""
+        """Read a model file onto the CPU. One with a user's own generator needs that again.
+
+        Raises:
+            ValueError: If the file is no model, or is of a later format.
+        """
         try:
             with safetensors.safe_open(path, "pt") as file:
                 about = json.loads(file.metadata()["model"])
@@ -154,11 +130,12 @@ class Model(nn.Module):
                         "its generator is the user's own, and a model file holds no code; open "
                         "it from Python, with tuner.load(RUN, generator=...)"
                     )
-                recipe = Recipe(**about["recipe"] | {"widths": tuple(about["recipe"]["widths"])})
+                fields = about["recipe"] | {"widths": tuple(about["recipe"]["widths"])}
+                recipe = family_named(fields["space"]).recipe_type(**fields)
                 classes = Classes(*about["classes"]) if about.get("classes") else None
                 coding = build_transform(about.get("coding", {}))
                 model = cls(recipe, about["shape"], 0, coding, classes, parts)
-                model.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+                model.nets.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
         except (
             safetensors.SafetensorError,
             KeyError,
@@ -173,7 +150,7 @@ class Model(nn.Module):
         self, drawn: int, rows: int, random: torch.Generator, label: int | None = None
     ) -> Tensor:
         noise = torch.randn(drawn, self.noise_size, generator=random)[:rows]
-        if self.classes is not None or self.recipe.space == "table":
+        if self.classes is not None or self.nets.stratified:
             # Stratified, and in random order: each class and cluster gets its share of the rows.
             low, high = 1e-7, 1 - 1e-7
             if self.classes is not None and label is not None:
@@ -186,18 +163,10 @@ class Model(nn.Module):
 
     def _evaluate(self, noise: Tensor) -> Tensor:
         """The points, with any dropout or batch statistics of a user's generator turned off."""
-        training, rows = self.training, CACHED_ROWS if self.recipe.space == "table" else len(noise)
-        self.generator.eval()
-        blocks = [self._points(part) for part in noise.split(rows)]
-        self.generator.train(training)
+        self.nets.generator.eval()
+        blocks = [self.nets(part) for part in noise.split(self.nets.block_rows or len(noise))]
+        self.nets.generator.train(self.training)
         return torch.cat(blocks) if len(blocks) > 1 else blocks[0]
-
-    def _points(self, noise: Tensor) -> Tensor:
-        return self._decoded(self.generate(noise))
-
-    def _decoded(self, outputs: Tensor) -> Tensor:
-        points = outputs if self.decoder is None else self.decoder(outputs)
-        return points.reshape(outputs.shape[0], *self.shape)
 
     def _values(self, points: Tensor, noise: Tensor) -> Tensor:
         values: Tensor = self.coding(points)

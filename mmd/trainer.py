@@ -1,4 +1,4 @@
-"""A model in training: its space learns first, and then its generator."""
+"""A model in training: its family's first stage learns, and then its generator."""
 
 import copy
 import math
@@ -11,9 +11,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from mmd.families.data.critics import STEPS
 from mmd.families.recipe import Recipe
-from mmd.families.spaces import space_for
 from mmd.model import Model
 from mmd.nets.parts import OURS, Parts
 from mmd.numerics.devices import clock
@@ -27,7 +25,12 @@ LONG_RUN = 200_000  # Iterations that earn back the time to compile a step.
 
 
 class Trainer:
-    """One model in training. `advance` it, score `model`, and `advance` it further."""
+    """One model in training. `advance` it, score `model`, and `advance` it further.
+
+    Args:
+        seed: Decides the first weights and every draw.
+        parts: A kernel or a generator of your own.
+    """
 
     def __init__(
         self, data: TrainingSet, recipe: Recipe, seed: int = 0, parts: Parts = OURS
@@ -35,9 +38,8 @@ class Trainer:
         self.data = data
         coding, classes = copy.deepcopy((data.coding, data.classes))
         self._model = Model(recipe, data.shape, seed, coding, classes, parts).to(data.device)
-        self.space = space_for(self._model, data, seed)
-        self.generator_step = STEPS[recipe.critic](self._model, data, seed)
-        self._learners = {"generator": self.generator_step, **self.space.learners}
+        self.stage, self.generator_step = self._model.nets.stages(data, seed)
+        self._learners = {"generator": self.generator_step, **self.stage.learners}
         self._calibrated: list[int] | None = None
 
     @property
@@ -54,24 +56,28 @@ class Trainer:
 
     def expect(self, iterations: int) -> None:
         """Say how far the training is meant to go, over all of its legs."""
-        self.generator_step.compiles = (
-            iterations >= LONG_RUN and self._model.recipe.critic == "none"
-        )
+        self.generator_step.compiles = iterations >= LONG_RUN and self.generator_step.compilable
 
     def advance(self, iterations: int, seconds: float = math.inf) -> None:
-        """Train until `iterations` in all, or as far as `seconds` allow."""
+        """Train until `iterations` in all, or as far as `seconds` allow.
+
+        Each call is one leg, in which the learning rate warms up and by default falls to zero.
+
+        Raises:
+            ArithmeticError: If the weights are no longer finite.
+        """
         self.expect(iterations if seconds == math.inf else 0)
         for _ in self.leg(iterations, seconds):
             pass
 
     def leg(self, iterations: int, seconds: float = math.inf) -> Iterator[None]:
         """The same, yielding after every step. There the caller may save `state()`, or stop."""
-        started, space_seconds = clock(self.data.device), math.inf
+        started, stage_seconds = clock(self.data.device), math.inf
         if seconds < math.inf:
-            space, net = self.forecast().space_and_net(iterations)
-            space_seconds = seconds * space / (space + net) if space else math.inf
-        yield from self.space.learn(iterations, space_seconds)
-        self.generator_step.aim(*self.space.targets())
+            stage, net = self.forecast().stage_and_net(iterations)
+            stage_seconds = seconds * stage / (stage + net) if stage else math.inf
+        yield from self.stage.learn(iterations, stage_seconds)
+        self.generator_step.aim(*self.stage.targets())
         left = seconds - (clock(self.data.device) - started)
         yield from self.generator_step.leg(iterations, max(left, 1e-3))
 
@@ -90,26 +96,26 @@ class Trainer:
 
     def forecast(self) -> TimeEstimate:
         return TimeEstimate(
-            pace=self._pace(),
+            step_times=self._step_times(),
             iterations=self.iterations,
-            space_steps=sum(learner.steps for learner in self.space.learners.values()),
-            space_steps_per_iteration=self.space.steps_for(1),
-            most_space_steps=self.space.steps_for(sys.maxsize),
+            stage_steps=sum(learner.steps for learner in self.stage.learners.values()),
+            stage_steps_per_iteration=self.stage.steps_for(1),
+            most_stage_steps=self.stage.steps_for(sys.maxsize),
         )
 
-    def _pace(self) -> StepTimes:
+    def _step_times(self) -> StepTimes:
         """Timed on a few steps of a twin, which learns too slowly to diverge."""
         recipe = replace(self._model.recipe, learning_rate=1e-9, critic_rate=1e-9)
-        if (key := (recipe, torch.get_num_threads())) not in self.data.paces:
+        if (key := (recipe, torch.get_num_threads())) not in self.data.step_times:
             twin = Trainer(self.data, recipe, parts=self._model.parts)
-            space = sum(map(_step_seconds, twin.space.learners.values()))
+            stage = sum(map(_step_seconds, twin.stage.learners.values()))
             started = clock(self.data.device)
-            twin.generator_step.aim(*twin.space.targets())
+            twin.generator_step.aim(*twin.stage.targets())
             leg = clock(self.data.device) - started
-            self.data.paces[key] = StepTimes(
-                net=_step_seconds(twin.generator_step), space=space, leg=leg
+            self.data.step_times[key] = StepTimes(
+                net=_step_seconds(twin.generator_step), stage=stage, leg=leg
             )
-        return self.data.paces[key]
+        return self.data.step_times[key]
 
 
 def _step_seconds(learner: Learner) -> float:

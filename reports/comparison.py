@@ -3,23 +3,17 @@
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from mmd import two_sample_test
 from mmd.discrepancy.two_sample import PERMUTATIONS
 from studies.data.read_options import ReadOptions
 from studies.errors import user_input
 from studies.log import log, printable
-from studies.modalities.array_files import RawArray
-from studies.modalities.images import idx
-from studies.modalities.images.folders import Levels
-from studies.modalities.pairs import Raw, pair
+from studies.modalities.registry import modality_holding
+from studies.modalities.transfer import Raw
 from studies.sources.load import read
-from studies.sources.presets import PRESETS
-from tuner.request import Request, locate, with_study_file
+from tuner.request import find_data
 
 LISTED = 5
 LEVEL = 0.05
@@ -33,16 +27,24 @@ def compare(
     permutations: int = PERMUTATIONS,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """Each is anything that `tuner.tune` takes. The result is what `compare --json` prints."""
-    first, reading_a = _read(a, reading or ReadOptions(), "A")
-    reading = reading or ReadOptions()
-    if isinstance(first, list) and first[0].pictures and not reading.size and _is_folder(b):
-        height, width = first[0].values.shape[1:3]
-        reading = replace(reading, image_size=f"{width}x{height}")
-    levels = first[0].levels if isinstance(first, list) else ()
-    second, reading_b = _read(b, reading, "B", levels)
+    """Test whether two data sets come from one distribution.
+
+    Args:
+        a, b: Anything that `tuner.tune` takes as data, both of one kind.
+        reading: How files are read.
+        permutations: The least p-value is 1 / (permutations + 1).
+        seed: Of those permutations.
+
+    Returns:
+        What `mmd-tune compare --json` prints: the p-value, and the rows that differ most.
+
+    Raises:
+        ValueError: If either cannot be read, or the two do not compare.
+    """
+    first = _read(a, reading or ReadOptions(), "A", None)
+    second = _read(b, reading or ReadOptions(), "B", first[0][0])
     notes: list[str] = []
-    sides = pair([first, second], [reading_a, reading_b], notes)
+    sides = modality_holding([*first[0], *second[0]]).pair([first, second], notes)
     for note in notes:
         log.info("%s", note)
     points = sides[0].points, sides[1].points
@@ -96,21 +98,9 @@ def describe_comparison(result: Mapping[str, Any]) -> str:
 
 
 def _read(
-    data: Any, reading: ReadOptions, name: str, levels: Levels = ()
-) -> tuple[Raw, ReadOptions]:
+    data: Any, reading: ReadOptions, name: str, like: Raw | None
+) -> tuple[list[Raw], ReadOptions]:
     if not isinstance(data, str | os.PathLike):
         return read(data, reading, name), reading
-    source = f"./{data}" if data in PRESETS and Path(data).exists() else str(data)
-    request = Request(command="", source=source, out=Path(), reading=reading.options())
-    where = locate(with_study_file(request), None)
-    reading = replace(where.reading, label="")
-    preset = where.source in PRESETS and (PRESETS[where.source].load or not where.data)
-    if not (preset or idx.holds_both_splits(Path(where.data))):
-        return read(where.data, reading, name, levels=levels), reading
-    dataset = replace(where, reading=ReadOptions()).load()
-    images = np.concatenate([dataset.train, dataset.validation, dataset.test])
-    return [RawArray(origin=str(data), values=images, pictures=True)], reading
-
-
-def _is_folder(data: Any) -> bool:
-    return isinstance(data, str | os.PathLike) and Path(data).expanduser().is_dir()
+    where = find_data(str(data), reading=reading.options())
+    return where.read(name, like), replace(where.reading, label="")

@@ -12,8 +12,8 @@ import plotly.graph_objects as go
 import plotly.offline
 from markupsafe import Markup
 
+from mmd.metrics.registry import in_nats
 from reports.terminal.text import format_value
-from studies.config.objectives import in_nats
 from studies.durations import format_duration
 from studies.errors import InputError
 from studies.log import printable

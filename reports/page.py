@@ -1,33 +1,32 @@
 """`report.html`: one file that works offline, for a finished, running or stopped run."""
 
-import zipfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mmd.metrics.registry import metrics_of
+from mmd.families.registry import RECIPE_NOTES
+from mmd.metrics.registry import headline, metrics_of
 from reports.analysis import baselines, data_access, search_summary
 from reports.analysis.run_view import RunView
 from reports.analysis.suggestions import Suggestions
 from reports.analysis.verdict import verdict
 from reports.charts import model, search
+from reports.charts.tables import widest_gaps
 from reports.html import data_url, embed, refuse_to_replace, render
-from studies.config.objectives import OBJECTIVES
-from studies.config.settings import RECIPE_NOTES, Settings
+from studies.config.objectives import metrics_maximised
+from studies.config.settings import Settings
 from studies.data.read_options import MIN_PEOPLE
-from studies.data.schema import describe_outline
-from studies.errors import InputError
-from studies.modalities.images.png import sheet_png
+from studies.files import write
+from studies.modalities.registry import describe_outline
 from tuner.ranking import last_values, rung_values
-from tuner.storage.folder import RunFolder, write
+from tuner.storage.folder import RunFolder
 from tuner.storage.inputs import refuse_to_replace_input
 from tuner.storage.inspection import REAL_SHEETS
 from tuner.storage.records import DATA, MACHINE, STATE_NAMES
 
 FILM_FRAMES = 6
-SHEET = 100
 
 
 def write_report(
@@ -38,11 +37,17 @@ def write_report(
     real_rows: bool = False,
     real_images: bool = True,
 ) -> Path:
-    """To `path`, or else into the run folder.
+    """Write a run's HTML report, and return its path.
 
-    The run's data is read only for what the folder lacks, and for `real_rows`, which shows rows of
-    a table. `data` says where it is, if it has moved. Without `real_images`, the page has no
-    training image even if the run has stored some.
+    Args:
+        run: The run folder. Its data is read only for what the folder lacks, and for `real_rows`.
+        path: Where to write. The default is `report.html` in that folder.
+        data: Where the run's data is, if it has moved.
+        real_rows: Whether to show rows of a table beside the samples nearest to them.
+        real_images: Whether to show the training images that the run has stored.
+
+    Raises:
+        ValueError: If `run` is no run, or `path` is a file that is not a page of ours.
     """
     folder = RunFolder(Path(run))
     if path is not None:
@@ -93,11 +98,12 @@ def write_page(
         },
         film=_film(view),
         usual_min_people=MIN_PEOPLE,
-        wrong_pairs=model.widest_gaps(table["pairs"]) if table.get("pairs") else [],
+        wrong_pairs=widest_gaps(table["pairs"]) if table.get("pairs") else [],
         notes=search_summary.search_notes(record),
         stages=search_summary.stages(record),
         promotion=search_summary.promotion_result(view),
-        measures=OBJECTIVES[settings.objective],
+        measures=metrics_maximised(settings.objective),
+        headline=headline(kept.score if kept else {}),
         searched=[*dict.fromkeys(name for trial in record.trials for name in trial.params)],
         state_names=STATE_NAMES,
         last_values=last_values,
@@ -116,21 +122,17 @@ def pictures_of(view: RunView) -> dict[str, str]:
     if view.inspection:
         return {name: data_url(png) for name, png in view.inspection.pictures.items()}
     # A user's own generator is code, which the run folder does not hold.
-    if not kept or kept.schema.kind != "images" or "generator" in view.record.settings.own:
+    if not kept or "generator" in view.record.settings.own:
         return {}
-    from tuner.storage.best_model import load_model  # It loads torch.
 
-    if not folder.examples.exists():
-        return {"samples": data_url(sheet_png(load_model(folder).sample(SHEET).numpy()))}
-    try:
-        with np.load(folder.examples) as examples:
-            real = examples["images"]
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{folder.examples} cannot be read ({error}); restore it from a copy"
-        ) from error
-    sheets = {"samples": load_model(folder).sample(len(real)).numpy(), "real": real}
-    return {name: data_url(sheet_png(images)) for name, images in sheets.items()}
+    def model() -> Any:
+        from tuner.storage.best_model import load_model  # It loads torch.
+
+        return load_model(folder)
+
+    return {
+        name: data_url(png) for name, png in kept.modality.sheets(model, folder.examples).items()
+    }
 
 
 def _film(view: RunView) -> dict[int, str]:

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmd.metrics.registry import metrics_of
+from mmd.metrics.registry import in_nats, metrics_of
 from reports.analysis import data_access, series
 from reports.analysis.run_view import RunView
 from reports.analysis.verdict import Finding, verdict
 from reports.charts import search
 from reports.html import data_url, embed, refuse_to_replace, render
 from reports.page import pictures_of
-from studies.config.objectives import in_nats
 from studies.data.read_options import MIN_PEOPLE
 from studies.errors import InputError
+from studies.files import write
 from studies.log import log
-from tuner.storage.folder import RunFolder, write
+from tuner.storage.folder import RunFolder
 from tuner.storage.inputs import refuse_to_replace_input
 
 MOST_RUNS = 50
@@ -31,6 +31,11 @@ class ComparedRun:
 
 
 def write_comparison(runs: Sequence[str | Path], path: str | Path = "comparison.html") -> Path:
+    """Write a page that sets run folders side by side, and return its path.
+
+    Raises:
+        ValueError: If one is no run, there are too many, or `path` is another program's file.
+    """
     folders = [*{Path(run).resolve(): run for run in runs}.values()]
     if len(folders) > MOST_RUNS:
         raise InputError(
@@ -93,8 +98,8 @@ def outcome(group: Sequence[ComparedRun]) -> str:
 def _data_of(view: RunView) -> str:
     """A table with other categories pooled is other data to the score."""
     settings, least = view.record.settings, view.record.settings.reading.min_people
-    table = view.kept is not None and view.kept.schema.kind != "images"
-    return settings.fingerprint + f", --min-people {least}" * (table and least != MIN_PEOPLE)
+    personal = view.kept is not None and view.kept.modality.personal
+    return settings.fingerprint + f", --min-people {least}" * (personal and least != MIN_PEOPLE)
 
 
 def _merit(compared: ComparedRun) -> tuple[bool, bool, float]:

@@ -41,7 +41,7 @@ def pytest_configure():
     # Two workers, and the processes that they start, would else fight over two cores.
     os.environ["OMP_NUM_THREADS"] = "1"
     # Validation scores would take half of the tests' time. Test scores keep all their samples.
-    validation.SAMPLES = validation.NEEDED["log_likelihood"] = 2_000
+    validation.SAMPLES = 2_000
     model.CALIBRATION_ELEMENTS = 0  # So would fitting a table's cuts to more than the fewest rows.
 
 

@@ -10,8 +10,8 @@ import pytest
 import torch
 from PIL import Image
 
+from mmd.metrics.registry import in_nats
 from mmd.training.timing import TimeEstimate
-from studies.config.objectives import in_nats
 from tuner.run import launch
 
 TINY = ["--trials", "2", "--iterations", "9", "--final-iterations", "20"]

@@ -29,7 +29,7 @@ READERS = {
 
 @pytest.mark.parametrize("suffix", READERS)
 def test_samples_have_the_tables_form(command, table_run, customers, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr("mmd.model.TABLE_BLOCK", 1_500)
+    monkeypatch.setattr("mmd.transforms.table.TableTransform.block_rows", 1_500)
     assert command("sample", table_run, "-n", 4_000, "-o", tmp_path / f"s.{suffix}").status == 0
     made = READERS[suffix](tmp_path / f"s.{suffix}")
     assert [*made] == [*customers]

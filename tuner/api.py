@@ -19,15 +19,14 @@ from studies.durations import parse_duration
 from studies.errors import InputError, suggestion
 from studies.log import logging_to_stderr
 from studies.sources.load import Source
-from tuner.request import Request
+from tuner.request import Request, Runtime
 from tuner.run.launch import launch
-from tuner.storage.best_model import load_synthesiser
 from tuner.storage.folder import RunFolder, study_name
 from tuner.synthesiser import Synthesiser
 
 
 class Result:
-    """A run, as its folder holds it."""
+    """A run, as its folder at `path` holds it."""
 
     def __init__(self, folder: RunFolder, parts: Parts) -> None:
         self._folder, self._parts = folder, parts
@@ -44,18 +43,22 @@ class Result:
 
     @cached_property
     def model(self) -> Synthesiser:
-        return load_synthesiser(self._folder, self._parts)
+        """The best model, to `sample` from or to `export`. Raises `ValueError` if there is none."""
+        return Synthesiser(self._folder, self._parts)
 
     @cached_property
     def study(self) -> optuna.Study:
+        """The Optuna study."""
         with self._folder.storage() as storage:  # It connects again whenever it is asked.
             return optuna.load_study(study_name=study_name(storage), storage=storage)
 
     @property
     def summary(self) -> dict[str, Any] | None:
+        """The content of `summary.json`, or None if the run has never finished."""
         return self._folder.read_summary()
 
     def trials_dataframe(self) -> Any:
+        """One row for each trial, as Optuna gives them."""
         return self.study.trials_dataframe()
 
 
@@ -89,11 +92,30 @@ def tune(
     verbose: bool = True,
     **reading: Any,
 ) -> Result:
-    """Find and train the best MMD net for a data frame, an array, a tensor, a path or a preset.
+    """Find and train the best MMD net for a data set, as `mmd-tune tune` does.
 
-    The arguments are those of `mmd-tune tune` and of a study file. `label` is a column's name, or
-    an array's labels. Without `out`, each call takes a new folder under `runs`. `promote` is a
-    trial's number, as for `mmd-tune promote`, and `dashboard` is a port.
+    Args:
+        data: A data frame, an array, a tensor, a path, a study file or a preset's name.
+        out: The run folder. One that holds a run goes on. The default is a new one under `runs`.
+        time_budget: For the whole run, as seconds or as text such as "5m".
+        trials, iterations, final_iterations: How many trials, and how long each and the full run.
+        recipe, objective, seed: What is trained, what is maximised, and its random seed.
+        device, precision, workers, ray, storage: Where it runs, as on the command line.
+        dashboard: The port on which the dashboard is served while it runs.
+        promote: The number of a finished run's trial, to give it the full run.
+        validation, test: Held-out data of the same kind. What is not given is split off.
+        label: A column's name, or a class for each row of an array.
+        parameters, search: Fixed values, and the lowest and highest of those that are searched.
+        kernel, generator, sampler, pruner: Your own, in place of ours.
+        verbose: Whether to print progress on standard error.
+        **reading: How the data is read: `columns`, and the keys of a study file's `[input]`.
+
+    Returns:
+        The finished run. `reports.page.write_report(result.path)` writes its report.
+
+    Raises:
+        ValueError: If the data or an argument cannot be used. Nothing has been written then.
+        RuntimeError: If no trial completed, or the run cannot go on.
     """
     known = [field.name for field in fields(ReadOptions)]
     if unknown := [name for name in reading if name not in known]:
@@ -137,23 +159,33 @@ def tune(
         reading={name: value for name, value in reading.items() if value not in ({}, None)},
         parameters=parameters or {},
         search=search or {},
-        device=device,
-        precision=precision,
-        workers=workers,
-        ray=ray,
-        storage=storage,
-        dashboard=dashboard,
         promote=promote,
-        parts=Parts(kernel=kernel, generator=generator),
-        sampler=sampler,
-        pruner=pruner,
+        runtime=Runtime(
+            device=device,
+            precision=precision,
+            workers=workers,
+            ray=ray,
+            storage=storage,
+            dashboard=dashboard,
+            parts=Parts(kernel=kernel, generator=generator),
+            sampler=sampler,
+            pruner=pruner,
+        ),
     )
     with logging_to_stderr(verbose):
-        return Result(launch(request), request.parts)
+        return Result(launch(request), request.runtime.parts)
 
 
 def load(run: str | Path, *, generator: Body | None = None) -> Result:
-    """Open a run folder. A run with the user's own `generator` needs it again."""
+    """Open a run folder.
+
+    Args:
+        run: The folder that `tune` wrote.
+        generator: The run's own, if it had one, since a folder holds no code.
+
+    Raises:
+        ValueError: If the folder is no run.
+    """
     folder = RunFolder(Path(run).expanduser().absolute())
     folder.read_settings()
     return Result(folder, Parts(generator=generator))

@@ -1,4 +1,4 @@
-"""A run's model together with the form of its data, so that samples look like what was given."""
+"""A run's model together with the schema of its data, so that samples look like what was given."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
@@ -6,14 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from mmd import Model
-from studies.data.schema import Column, Schema
+from mmd import Parts
+from mmd.nets.parts import OURS
 from studies.errors import InputError
+from studies.files import write
+from studies.modalities.registry import modality_of
+from studies.modalities.transfer import Output
 from tuner.conditions import conditions, meets
-from tuner.storage.folder import RunFolder, write
+from tuner.storage.best_model import load_model
+from tuner.storage.folder import RunFolder
 from tuner.storage.inputs import refuse_to_replace_input
 
 RAREST = 1e-4  # The least share of rows that a condition may have to be drawn by rejection.
@@ -23,33 +26,45 @@ PATIENCE = 200_000  # Rows that are drawn before that share is judged.
 class Synthesiser:
     """`net` is the torch module, and `schema` says what its outputs stand for."""
 
-    def __init__(self, net: Model, schema: Schema, folder: RunFolder) -> None:
-        self.net, self.schema, self.folder = net, schema, folder
+    def __init__(self, folder: RunFolder, parts: Parts = OURS) -> None:
+        self.net, self.schema, self.folder = load_model(folder, parts), folder.read_schema(), folder
+        self._modality = modality_of(self.schema)
 
     def __repr__(self) -> str:
-        return f"<Synthesiser of {self.schema.unit}, by the {self.net.recipe.name} recipe>"
+        return f"<Synthesiser of {self._modality.unit}, by the {self.net.recipe.name} recipe>"
 
     def sample(self, n: int, seed: int = 0, where: Mapping[Any, Any] | None = None) -> Any:
-        """A data frame, an array or a tensor, as the data was. `where` maps columns to values."""
-        values = np.concatenate(list(self.blocks(n, seed, where)))
-        if self.schema.kind == "table":
-            from studies.modalities.tables.dtypes import as_given
-            from studies.modalities.tables.restoring import restore
+        """Draw samples.
 
-            frame = restore(columns := self.columns(n, seed), values)
-            for column in filter(lambda column: column.holder, columns):
-                frame[column.name] = as_given(column, frame[column.name])
-            return frame
-        if self.schema.kind == "images" and self.schema.dtype in ("uint8", "bool"):
-            values = np.rint(values * (255 if self.schema.dtype == "uint8" else 1))
-        array = values.astype(self.schema.dtype, copy=False).reshape(n, *self.schema.shape)
-        return torch.from_numpy(array) if self.schema.container == "torch" else array
+        Args:
+            n: How many.
+            seed: The same seed gives the same samples.
+            where: The value that each of some columns, or the label, must have.
 
-    def columns(self, count: int, seed: int) -> list[Column]:
-        """A table's, with new identifiers that no other seed gives."""
-        from studies.modalities.tables.new_identifiers import for_draw
+        Returns:
+            A data frame, an array or a tensor, as the data was.
 
-        return [for_draw(column, count, seed) for column in self.schema.columns]
+        Raises:
+            ValueError: If `where` names no column or value of the data, or is met too seldom.
+        """
+        values = np.concatenate([*self.blocks(n, seed, where)])
+        return self._modality.restore(self.schema, values, seed)
+
+    def write(
+        self, path: Path, count: int, seed: int, where: Mapping[str, str], plain: bool = False
+    ) -> None:
+        """What `mmd-tune sample` does. The suffix of `path` chooses the format."""
+        refuse_to_replace_input(self.folder, path)
+        if path.suffix.lower() not in (allowed := self._modality.suffixes):
+            choices = (
+                " or ".join(filter(None, allowed)) + " file" + ", or a new folder" * ("" in allowed)
+            )
+            raise InputError(
+                f"for this run's {self._modality.unit}, -o needs a {choices}; got {path}"
+            )
+        blocks = self.blocks(count, seed, where)
+        output = Output(path=path, blocks=blocks, count=count, seed=seed, plain=plain)
+        self._modality.write(self.schema, output)
 
     def blocks(
         self, count: int, seed: int = 0, where: Mapping[Any, Any] | None = None
@@ -76,7 +91,11 @@ class Synthesiser:
                 )
 
     def export(self, path: str | Path) -> None:
-        """Write a `torch.export` program that runs without this package."""
+        """Write a `torch.export` program that runs without this package.
+
+        Raises:
+            ValueError: If `path` is the run's own data.
+        """
         from mmd.export import export
 
         refuse_to_replace_input(self.folder, path := Path(path))

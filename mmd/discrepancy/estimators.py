@@ -53,11 +53,15 @@ def mmd2(x: Tensor, y: Tensor, kernel: Kernel) -> float:
     """The unbiased MMD² between (N, ...) and (M, ...), exactly, in float64 and in tiles.
 
     Being unbiased, it is negative about half of the time when the two distributions agree.
+
+    Raises:
+        ValueError: If a set has under two rows, another width, or a value that is not finite.
     """
     return _terms(*as_pair(x, y, ("x", "y")), kernel).mmd2
 
 
 def mmd2_terms(samples: Tensor, data: Tensor, kernel: Kernel) -> Terms:
+    """The parts of that MMD², as floats with no gradient. It refuses what `mmd2` does."""
     return _terms(*as_pair(samples, data, ("samples", "data")), kernel)
 
 
@@ -77,6 +81,9 @@ def witness(points: Tensor, data: Tensor, samples: Tensor, kernel: Kernel) -> Te
     """The function that tells the two apart best, at these points, up to its norm.
 
     It is positive where the samples have too little mass, and negative where they have too much.
+
+    Returns:
+        One value for each of the (P, ...) `points`. Here a set may have a single row.
     """
     data, samples = as_pair(data, samples, ("data", "samples"), least=1)
     points, centre = as_pair(points, data, ("points", "data"), least=1)[0], data.mean(0).double()
@@ -85,7 +92,11 @@ def witness(points: Tensor, data: Tensor, samples: Tensor, kernel: Kernel) -> Te
 
 
 def training_cost(samples: Tensor, data: Tensor, kernel: Kernel) -> Tensor:
-    """The cost C, whose gradient flows to `samples` in closed form. `data` is held constant."""
+    """The cost C, whose gradient flows to `samples` in closed form. `data` is held constant.
+
+    Returns:
+        A scalar tensor: the MMD² less its data-data term. It refuses what `mmd2` does.
+    """
     samples, data = as_pair(samples, data, ("samples", "data"))
     cost: Tensor = _TrainingCost.apply(samples, data.detach(), kernel)  # type: ignore[no-untyped-call]
     return cost

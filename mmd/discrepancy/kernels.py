@@ -20,6 +20,11 @@ LOWEST_EXPONENT = -58.0
 
 
 class Kernel(ABC):
+    """Subclass it with `value`. At the default `rate`, its argument is the squared distance.
+
+    To evaluate any kernel at squared distances, call `profile`, since ours have other rates.
+    """
+
     @property
     def rate(self) -> float:
         return 1.0

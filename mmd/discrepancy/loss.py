@@ -20,6 +20,7 @@ class MMDLoss(nn.Module):
         self.kernel = kernel
 
     def forward(self, samples: Tensor, data: Tensor) -> Tensor:
+        """A scalar. It refuses what `mmd2` does."""
         samples, data = as_pair(samples, data, ("samples", "data"))
         kernel = self.kernel or Mixture.of_rbfs(median_distance(data) / 4)
         with torch.no_grad():

@@ -50,6 +50,8 @@ class KernelTest:
 
 @dataclass(frozen=True, kw_only=True)
 class TwoSampleTest:
+    """The exact p-value over all kernels, each kernel's own result, and the most telling one."""
+
     p_value: float
     kernels: list[KernelTest]
     """The first is the median heuristic's."""
@@ -76,7 +78,16 @@ def two_sample_test(
     bandwidths: Sequence[float] = (),
     seed: int = 0,
 ) -> TwoSampleTest:
-    """Of (N, ...) against (M, ...). Without `bandwidths`, they are read off the pooled rows."""
+    """Test whether (N, ...) and (M, ...) come from one distribution.
+
+    Args:
+        permutations: The least p-value is 1 / (permutations + 1).
+        bandwidths: Of the RBF kernels. Without any, they are read off the pooled rows.
+        seed: Of the permutations.
+
+    Raises:
+        ValueError: If a set has under two rows, another width, or a value that is not finite.
+    """
     if permutations < 1:
         raise ValueError(f"at least one permutation is needed, got {permutations}")
     x, y = as_pair(x, y, ("x", "y"))

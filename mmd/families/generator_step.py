@@ -1,55 +1,55 @@
 """The MMD net's step: Algorithm 1 of Dziugaite, Roy and Ghahramani (2015) and its variants."""
 
-from collections.abc import Mapping
-
 import torch
 from torch import Tensor
 
 from mmd.discrepancy.estimators import Terms, cost_gradient, mmd2_terms
+from mmd.discrepancy.kernels import KERNELS, Energy, Mixture
+from mmd.families.nets import Nets
 from mmd.families.recipe import Recipe
-from mmd.model import Model
 from mmd.numerics.devices import TF32_EPS
 from mmd.numerics.distances import FEW_DIMENSIONS
-from mmd.training.loop import DivergedError, Learner, Stream
-from mmd.training.training_set import FEW_IMAGES, TrainingSet
+from mmd.training.loop import DivergedError, Stream
+from mmd.training.stages import GeneratorStep
+from mmd.training.training_set import TrainingSet
 
-CURVE_GROWTH = 1.1  # Curve points are this far apart in ratio, so a million iterations leave 100.
-CURVE_GAP = 50
 DECAY = 700  # Of weights, over the rows. Without it, a long run learns a few rows by heart.
 
 
-class MMDStep(Learner):
+class MMDStep(GeneratorStep):
     """The generator, descending the MMD cost against target points."""
 
     def __init__(
-        self, model: Model, data: TrainingSet, seed: int, recipe: Recipe | None = None
+        self,
+        nets: Nets,
+        data: TrainingSet,
+        seed: int,
+        recipe: Recipe | None = None,
+        decay: bool = False,
     ) -> None:
-        self._model = model
-        self._recipe = recipe = recipe or model.recipe
-        few_codes = recipe.space == "code" and len(data.points) < FEW_IMAGES
-        restrained = few_codes or recipe.space == "table"
+        self._nets = nets
+        self._recipe = recipe = recipe or nets.recipe
         super().__init__(
-            model.generator,
+            nets.generator,
             data,
             seed,
             learning_rate=recipe.learning_rate,
             optimiser=recipe.optimiser,
             schedule=recipe.schedule,
-            weight_decay=DECAY / len(data.points) if restrained else 0.0,
+            weight_decay=DECAY / len(data.points) if decay else 0.0,
         )
         self._parts = self._divide() if recipe.batches == "fixed" else None
         self._part = torch.zeros(1, dtype=torch.long, device=data.device)
-        self.curve: list[tuple[int, float]] = []
-        """(iteration, unbiased MMD² of that iteration's minibatch)."""
-        self.terms: list[tuple[int, float, float]] = []
-        """(iteration, and the attraction and entropy of which that MMD² is made)."""
 
     def aim(self, targets: Tensor, median: float) -> None:
         self._targets, self._median = targets, median
         self._centre = self.data.mean if targets is self.data.points else targets.mean(0)
-        if classes := self._model.classes:
+        if classes := self._nets.classes:
             self._centre = torch.cat([self._centre, self._centre.new_zeros(classes.count)])
-        self.kernel = self._recipe.kernel_for(median, self._model.parts)
+        recipe = self._recipe
+        self.kernel = (self._nets.parts.kernel or KERNELS[recipe.kernel])(recipe.bandwidth * median)
+        if recipe.energy_weight:
+            self.kernel = Mixture(((1.0, self.kernel), (recipe.energy_weight / median, Energy())))
         # In few dimensions the distances cost little, and neighbours lie too close for TF32.
         rough = self.data.precision != torch.float32 and targets.shape[1] > FEW_DIMENSIONS
         self.tf32 = rough and targets.is_cuda
@@ -62,7 +62,7 @@ class MMDStep(Learner):
             self._part.fill_(step % len(self._parts))
 
     def noise(self) -> Tensor:
-        shape = (self._recipe.batch_size, self._model.noise_size)
+        shape = (self._recipe.batch_size, self._nets.noise_size)
         return torch.randn(shape, generator=self.random[Stream.NOISE], device=self.data.device)
 
     def rows(self) -> Tensor:
@@ -77,7 +77,7 @@ class MMDStep(Learner):
 
     def forward(self, noise: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         with self.autocast:
-            samples = self._model.generate(noise)
+            samples = self._nets.generate(noise)
         pair, eps = self._compared(samples.detach(), noise, rows), TF32_EPS if self.tf32 else 0.0
         slopes = cost_gradient(*pair, self.kernel, centre=self._centre, eps=eps)
         return samples, slopes[:, : samples.shape[1]]
@@ -85,15 +85,13 @@ class MMDStep(Learner):
     def _compared(self, samples: Tensor, noise: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Samples and data as the kernel sees them."""
         batch = self._targets.index_select(0, rows)
-        if self._recipe.space != "code":
-            samples = self._model.coding.snap(samples)
-        return self._labelled(samples, batch, noise, rows)
+        return self._labelled(self._nets.snap(samples), batch, noise, rows)
 
     def _labelled(
         self, samples: Tensor, batch: Tensor, noise: Tensor, rows: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Labels join both, and set the classes apart."""
-        if (classes := self._model.classes) is None or self.data.labels is None:
+        if (classes := self._nets.classes) is None or self.data.labels is None:
             return samples, batch
         made, true = classes(noise), self.data.labels.index_select(0, rows)
         return (
@@ -101,15 +99,7 @@ class MMDStep(Learner):
             torch.cat([batch, self._median * classes.one_hot(true)], 1),
         )
 
-    def observe(self) -> None:
-        last = self.curve[-1][0] if self.curve else -CURVE_GAP
-        if self.steps >= max(last + CURVE_GAP, last * CURVE_GROWTH):
-            terms = self.latest_terms()
-            self.curve.append((self.steps, terms.mmd2))
-            self.terms.append((self.steps, terms.attraction, terms.entropy))
-
     def latest_terms(self) -> Terms:
-        """Of the last step's minibatch."""
         samples, data = self._latest_pair()
         if not samples.isfinite().all():
             raise DivergedError(f"the samples were no longer finite at step {self.steps:,}")
@@ -119,18 +109,6 @@ class MMDStep(Learner):
         if not self.latest[0].isfinite().all():  # Snapping would hide it.
             return self.latest[0], self.latest[0]
         return self._compared(*self.latest)
-
-    def state(self) -> dict[str, Tensor]:
-        curves = {"curve": self.curve, "terms": self.terms}
-        return super().state() | {
-            name: torch.tensor(rows, dtype=torch.float64) for name, rows in curves.items()
-        }
-
-    def load(self, state: Mapping[str, Tensor]) -> None:
-        super().load(state)
-        self.curve = [(int(step), value) for step, value in state["curve"].tolist()]
-        terms = state["terms"].tolist() if "terms" in state else []
-        self.terms = [(int(step), attraction, entropy) for step, attraction, entropy in terms]
 
     def _divide(self) -> Tensor:
         """Equal minibatches that cover the data. The last is filled up from the first."""

@@ -1,6 +1,5 @@
 """Samples that take no training, whose scores put a model's in context."""
 
-import copy
 from collections.abc import Iterator
 
 import torch
@@ -10,7 +9,7 @@ from mmd.metrics.neighbours import NEIGHBOURS
 from mmd.nets.clusters import nearest_mean
 from mmd.nets.mlp import seeded
 from mmd.numerics.distances import thin
-from mmd.transforms.base import TableTransform, Transform
+from mmd.transforms.base import Transform
 
 AXES_ROWS = 5_000
 GAUSSIAN_AXES = 128
@@ -28,14 +27,8 @@ def baselines(
     yield "real", thin(train, count)
     shape, points = points.shape[1:], points.flatten(1)
     mean, factor = leading_axes(points, GAUSSIAN_AXES)
-    drawn, fitted = _gaussian(points, mean, factor, count), coding
-    if isinstance(
-        coding, TableTransform
-    ):  # As a model's would be, which makes this a Gaussian copula.
-        (fitted := copy.deepcopy(coding)).calibrate(drawn)
-    else:
-        drawn.clamp_(points.amin(0), points.amax(0))
-    yield "gaussian", fitted(drawn.view(-1, *shape))
+    drawn = _gaussian(points, mean, factor, count).view(-1, *shape)
+    yield "gaussian", coding.conform(drawn, points.view(-1, *shape))
     del drawn
     axes = torch.nn.functional.normalize(factor[:, :CLUSTER_AXES], dim=0)
     yield "centroids", coding(_centroids(points, mean, axes, count).view(-1, *shape))

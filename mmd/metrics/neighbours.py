@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Tensor
 
+from mmd.metrics.registry import NEIGHBOUR_ROWS
 from mmd.numerics.distances import distance_blocks, squared_distances
 
 NEIGHBOURS = 3
-ROWS_A_SIDE = 3_000
 COPY_ROWS = 1_000
 COPY_TOLERANCE = 0.01
 GROUP = 128
@@ -21,7 +21,7 @@ def compare_neighbours(samples: Tensor, real: Tensor) -> tuple[float, float, flo
     and recall is the converse. 1-NN accuracy is the share of all rows whose nearest neighbour
     is of their own set: 0.5 when the sets cannot be told apart.
     """
-    rows = min(len(samples), len(real), ROWS_A_SIDE)
+    rows = min(len(samples), len(real), NEIGHBOUR_ROWS)
     samples, real = samples[:rows], real[:rows]
     across = squared_distances(samples, real)
     # Column 0 is each row's distance to itself.

@@ -7,7 +7,7 @@ from torch import Tensor
 from mmd.disclosure import Disclosure, Indices
 from mmd.metrics.baselines import leading_axes
 from mmd.nets.clusters import thin_people
-from mmd.transforms.base import TableTransform, Transform
+from mmd.transforms.base import Transform
 
 ROWS = 5_000
 CELLS = 40
@@ -25,12 +25,8 @@ class Projection2D:
     def __init__(self, coding: Transform, train: Tensor, disclosure: Disclosure) -> None:
         self._coding = coding
         train, disclosure = thin_people(train, disclosure, ROWS)
-        self.columns: list[int] = []
+        self.columns = coding.own_axes(train)
         """Those of a table that are its coordinates, if any are."""
-        if isinstance(coding, TableTransform):
-            varied = varied_columns(train)
-            if len(varied) == 2 and not any(coding.categorical[index] for index in varied):
-                self.columns = varied
         self._mean, factor = leading_axes(coding.encode(train).flatten(1), 2)
         self._axes = torch.nn.functional.normalize(factor, dim=0)[:, [0, -1]]
         places = self.places(train)
@@ -72,9 +68,3 @@ def _counts(cells: Indices, disclosure: Disclosure) -> Tensor:
         counts += own.repeat(width, 0).repeat(width, 1) / width**2
         cells, disclosure = cells[~shown], disclosure.of(~shown)
     return torch.from_numpy(counts)
-
-
-def varied_columns(cells: Tensor) -> list[int]:
-    """Those with two different numbers, which no identifier or free text has."""
-    low, high = cells.nan_to_num(torch.inf).amin(0), cells.nan_to_num(-torch.inf).amax(0)
-    return (low < high).nonzero().flatten().tolist()

@@ -12,6 +12,8 @@ Body = Callable[[int, Sequence[int], int], nn.Module]
 
 @dataclass(frozen=True, kw_only=True)
 class Parts:
+    """Functions that make a kernel or a generator. What is None stays the recipe's."""
+
     kernel: Callable[[float], Kernel] | None = None
     """From a bandwidth."""
     generator: Body | None = None

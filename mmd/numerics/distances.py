@@ -83,6 +83,9 @@ def median_distance(points: Tensor) -> float:
 
     Repeated rows count once, so the result is positive even when most rows are the same.
     Large sets are thinned evenly to `MEDIAN_ROWS` rows.
+
+    Raises:
+        ValueError: If all rows are the same, or a value is not finite.
     """
     points = as_points(points, "the data").detach()
     chosen = thin(points, MEDIAN_ROWS).unique(dim=0)

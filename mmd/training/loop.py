@@ -84,11 +84,11 @@ class Learner(ABC):
         """Seed the draws of this step. Only here may one step differ from another."""
 
     @abstractmethod
-    def draws(self) -> tuple[Tensor, Tensor]:
-        """The prepared step's noise, and the indices of its rows."""
+    def draws(self) -> tuple[Tensor, ...]:
+        """The prepared step's random inputs, such as noise and the indices of rows."""
 
     @abstractmethod
-    def forward(self, noise: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, *draws: Any, **_: Any) -> tuple[Tensor, Tensor]:
         """The net's outputs, and the cost's gradient with respect to them."""
 
     def observe(self) -> None:  # noqa: B027
@@ -155,12 +155,12 @@ class Learner(ABC):
         self, forward: Callable[..., tuple[Tensor, Tensor]], optimise: Callable[..., None]
     ) -> None:
         """The prepared step. It runs the same operations every time, and never waits."""
-        noise, rows = self.draws()
+        draws = self.draws()
         with tensor_float32() if self.tf32 else nullcontext():
-            outputs, slopes = forward(noise, rows)
+            outputs, slopes = forward(*draws)
             parameters = self._optimiser.parameters
             optimise(torch.autograd.grad(outputs, parameters, slopes, materialize_grads=True))
-        self.latest = outputs.detach(), noise, rows
+        self.latest = outputs.detach(), *draws
 
     def tensors(self) -> dict[str, Tensor]:
         """All that a step changes."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class StepTimes:
-    """Measured seconds: a step of the MMD net, a step of its space, and the start of a leg."""
+    """Measured seconds: a step of the MMD net, one of the first stage, and the start of a leg."""
 
     net: float
-    space: float
+    stage: float
     leg: float
 
 
@@ -16,18 +16,18 @@ class StepTimes:
 class TimeEstimate:
     """For a trainer as it stood. It is only numbers, so it can be asked on another machine."""
 
-    pace: StepTimes
+    step_times: StepTimes
     iterations: int
-    space_steps: int
-    space_steps_per_iteration: int
-    most_space_steps: int
+    stage_steps: int
+    stage_steps_per_iteration: int
+    most_stage_steps: int
 
     def seconds_to(self, iterations: int) -> float:
-        return sum(self.space_and_net(iterations))
+        return sum(self.stage_and_net(iterations))
 
-    def space_and_net(self, iterations: int) -> tuple[float, float]:
-        steps = min(self.space_steps_per_iteration * iterations, self.most_space_steps)
+    def stage_and_net(self, iterations: int) -> tuple[float, float]:
+        steps = min(self.stage_steps_per_iteration * iterations, self.most_stage_steps)
         return (
-            self.pace.space * max(0, steps - self.space_steps),
-            self.pace.net * max(0, iterations - self.iterations) + self.pace.leg,
+            self.step_times.stage * max(0, steps - self.stage_steps),
+            self.step_times.net * max(0, iterations - self.iterations) + self.step_times.leg,
         )

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from functools import cached_property
 
 import torch
+from cachetools import LRUCache
 from torch import Tensor
 
 from mmd.disclosure import Disclosure
@@ -15,14 +16,13 @@ from mmd.training.timing import StepTimes
 from mmd.transforms.base import Transform
 from mmd.transforms.classes import Classes
 
-FEW_IMAGES = 1_000  # So few are learned by heart, by a long training or through short codes.
 COMPONENTS = 64
 COMPONENT_ROWS = 5_000
 STATES_KEPT = 16
 ELEMENTS_KEPT = 2**26
 
 Key = tuple[Hashable, ...]
-"""Of a shared state. Its first part is what `mmd.families.spaces.lineage` gives for the recipe."""
+"""Of a shared state. Its first part is the family's `cache_key` for the recipe."""
 
 
 class TrainingSet:
@@ -31,6 +31,9 @@ class TrainingSet:
     `coding` turns the data into points, if it is not points already; give `points` if it has done
     so. `labels` number the rows' classes from 0, and `label_column` is a table's column that holds
     them too. `disclosure` says whose the rows are, so that no cluster stands for too few people.
+
+    Raises:
+        ValueError: If a value is not finite, all rows are the same, or a class has no row.
     """
 
     def __init__(
@@ -58,8 +61,9 @@ class TrainingSet:
         self.median = median_distance(self.points)
         self.low, self.high = self.points.amin(0), self.points.amax(0)
         self.mean = self.points.mean(0)
-        self.shared: dict[Key, dict[str, Tensor]] = {}
-        self.paces: dict[Hashable, StepTimes] = {}
+        self.shared: LRUCache[Key, dict[str, Tensor]] = LRUCache(ELEMENTS_KEPT, _room)
+        """Autoencoders and clusters, for later trials."""
+        self.step_times: dict[Hashable, StepTimes] = {}
 
     @cached_property
     def components(self) -> Tensor:
@@ -76,12 +80,7 @@ class TrainingSet:
         components = torch.cat([(block - self.mean) @ axes for block in blocks])
         return components / components.std()
 
-    def share(self, key: Key, state: dict[str, Tensor]) -> None:
-        """Offer an autoencoder or clusters to later trials, dropping those unused for longest."""
-        self.shared.pop(key, None)
-        self.shared[key] = state
-        while len(self.shared) > STATES_KEPT or self._shared_elements() > ELEMENTS_KEPT:
-            del self.shared[next(iter(self.shared))]
 
-    def _shared_elements(self) -> int:
-        return sum(tensor.numel() for state in self.shared.values() for tensor in state.values())
+def _room(state: dict[str, Tensor]) -> int:
+    elements = sum(tensor.numel() for tensor in state.values())
+    return min(max(elements, ELEMENTS_KEPT // STATES_KEPT), ELEMENTS_KEPT)

@@ -29,7 +29,7 @@ def entries(view: RunView) -> list[Entry]:
     rows = [Entry("This model", f"{settings.recipe} recipe", kept.score, own=True)]
     for key, score in (view.inspection.baselines if view.inspection else {}).items():
         name, about = BASELINES[key]
-        rows.append(Entry(name, about.format(unit=kept.schema.unit, **score), score))
+        rows.append(Entry(name, about.format(unit=kept.modality.unit, **score), score))
     for one in PUBLISHED.get(settings.fingerprint, ()) if kept.test else ():
         score = {"log_likelihood": one.log_likelihood, "standard_error": one.standard_error}
         rows.append(Entry(one.model, f"published: {one.source}", score))

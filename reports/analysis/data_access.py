@@ -10,8 +10,6 @@ from reports.analysis.run_view import RunView
 from studies.errors import InputError
 from studies.log import log
 
-REAL_DOTS = 1_000
-
 
 def completed(view: RunView, data: str | None = None, *, baselines: bool = True) -> RunView:
     """With an inspection, if the data can be had. `data` says where it is, if it has moved."""
@@ -37,17 +35,11 @@ def completed(view: RunView, data: str | None = None, *, baselines: bool = True)
 
 
 def real_rows(view: RunView, data: str | None) -> dict[str, Any]:
-    """Samples with their nearest real rows, and the places of real rows in the scatter."""
-    if view.kept is None or not view.kept.schema.columns:
-        return {}
-    from mmd.metrics.projection import Projection2D
-    from mmd.numerics.distances import thin
-    from studies.modalities.sample_set import SampleSet
-    from studies.modalities.tables.inspection import beside_neighbours
-    from tuner.evaluation.final_score import dataset_of
-    from tuner.storage.best_model import load_model
+    def draw() -> Any:
+        from studies.modalities.sample_set import SampleSet
+        from tuner.evaluation.final_score import dataset_of
+        from tuner.storage.best_model import load_model
 
-    sample_set = SampleSet(load_model(view.folder), dataset_of(view.folder, data))
-    plane = Projection2D(sample_set.dataset.coding, sample_set.train, sample_set.dataset.disclosure)
-    places = plane.places(thin(sample_set.train, REAL_DOTS))
-    return {"pairs": beside_neighbours(sample_set), "places": places.tolist()}
+        return SampleSet(load_model(view.folder), dataset_of(view.folder, data))
+
+    return view.kept.modality.real_rows(draw) if view.kept else {}

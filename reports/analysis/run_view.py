@@ -1,11 +1,12 @@
 """All that is known of a run, for its report and its summary. Reading one loads no torch."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from studies.data.schema import Schema
+from studies.modalities.base import Modality
+from studies.modalities.registry import modality_of
 from tuner.storage.folder import RunFolder
 from tuner.storage.inspection import Inspection
 from tuner.storage.records import Record, tested
@@ -13,8 +14,6 @@ from tuner.storage.records import Record, tested
 
 @dataclass(frozen=True, kw_only=True)
 class StoredModel:
-    """The stored model."""
-
     trial: int
     iterations: int
     schema: Schema
@@ -22,6 +21,10 @@ class StoredModel:
     validation: dict[str, float]
     test: dict[str, float] | None
     """The same measures, once the run has closed with this model."""
+
+    @property
+    def modality(self) -> Modality:
+        return modality_of(self.schema)
 
     @property
     def split(self) -> str:
@@ -43,19 +46,20 @@ class RunView:
     @classmethod
     def read(cls, path: str | Path) -> "RunView":
         record = Record.read(folder := RunFolder(Path(path)))
-        if not folder.has_model():
+        if not (folder.has_model() and (origin := folder.read_provenance())):
             return cls(folder=folder, record=record, kept=None, inspection=None)
-        notes, model_hash = folder.model_notes(), folder.model_hash()
-        origin, final = json.loads(notes["origin"]), tested(record.summary, model_hash)
-        measures = {key: one for key, one in origin["verdict"]["score"].items() if one is not None}
+        final, measures = (
+            tested(record.summary, model_hash := folder.model_hash()),
+            origin.verdict.score.measures(),
+        )
         test = final and final | {"log_likelihood": final["test_log_likelihood"]}
         kept = StoredModel(
-            trial=origin["trial"],
-            iterations=origin["iterations"],
-            schema=Schema.from_json(notes["form"]) if "form" in notes else Schema(),
-            copies=origin["verdict"]["copies"],
+            trial=origin.trial,
+            iterations=origin.iterations,
+            schema=folder.read_schema(),
+            copies=origin.verdict.copies,
             validation=measures,
-            test=test and {key: test[key] for key in measures},
+            test=test and {key: test[key] for key in measures if key in test},
         )
         inspection = Inspection.of(folder, model_hash, kept.split)
         return cls(folder=folder, record=record, kept=kept, inspection=inspection)

@@ -8,29 +8,28 @@ import numpy as np
 from optuna.distributions import FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
+from mmd import RECIPES
+from mmd.data_spec import DataSpec
+from mmd.families.registry import family_of
+from mmd.metrics.registry import Metric
 from reports.analysis.run_view import RunView
-from studies.config.objectives import COPIES, OBJECTIVES, in_nats
+from studies.config.objectives import COPIES, metrics_maximised
 from tuner.ranking import Ranking, copying, has_rank, normal_scores, rung_values
 from tuner.storage.records import DATA, Record
 
 EDGE = 0.03  # Of a range, on the scale on which it is searched.
 FEWEST_FOR_IMPORTANCE = 8
-FIDELITY_ROWS = 3_000
-# Ends of default ranges that stand where they do on purpose.
-BLURRING = {("latent_size", "lower"), ("code_noise", "upper")}
 
 
-def measure_of(record: Record) -> str:
-    """The objective's first measure, which the charts show."""
-    return OBJECTIVES[record.settings.objective][0]
+def measure_of(record: Record) -> Metric:
+    """The objective's first metric, which the charts show."""
+    return metrics_maximised(record.settings.objective)[0]
 
 
 def noise(record: Record, score: Mapping[str, Any]) -> float:
-    """The standard error of that measure on validation data. A fidelity is taken for a share."""
-    if measure_of(record) == "log_likelihood":
-        return float(score["standard_error"])
-    rows = record.attributes[DATA]["splits"][1] if DATA in record.attributes else FIDELITY_ROWS
-    return math.sqrt(score["fidelity"] * (1 - score["fidelity"]) / min(rows, FIDELITY_ROWS))
+    """The standard error of that metric on validation data."""
+    rows = record.attributes[DATA]["splits"][1:2] if DATA in record.attributes else []
+    return measure_of(record).noise(score, *rows)
 
 
 def search_notes(record: Record) -> list[str]:
@@ -49,22 +48,21 @@ def search_notes(record: Record) -> list[str]:
     if len(tied) > 1:
         notes.append(
             f"The top {len(tied):,} trials differ by less than the noise of a score "
-            f"({_amount(error, measure, attributes)}), so their order says little."
+            f"({measure.difference(error, attributes)}), so their order says little."
         )
+    recipe = RECIPES[record.settings.recipe]
+    usual = family_of(recipe).search_space(recipe, DataSpec(), record.settings.objective)
     for name, value in leader.params.items():
         bounds = leader.distributions[name]
         if not isinstance(bounds, FloatDistribution | IntDistribution) or bounds.single():
             continue
         share = _place(bounds, value)
-        # Nothing lies beyond a value that turns its part off.
-        if EDGE < share < 1 - EDGE or value == 0 or (name, value) == ("error_clip", 1):
+        # Nothing lies beyond a parameter's own limit.
+        if EDGE < share < 1 - EDGE or value in (0, *recipe.limits().get(name, ())):
             continue
         end = "lower" if share < 0.5 else "upper"
         advice = "A better value may lie beyond: widen it under [search] in a study file."
-        if (name, end) in BLURRING and (record.settings.recipe, measure) == (
-            "code",
-            "log_likelihood",
-        ):
+        if measure.rewards_blur and name in usual and usual[name].blurs == end:
             advice = "Beyond it, the score gains mostly by blur."
         notes.append(
             f"The best {name}, {value:.4g}, is at the {end} edge of its range "
@@ -115,11 +113,11 @@ def last_gain(view: RunView) -> str:
         return ""
     before, after = scored[-2:]
     measure, error = measure_of(view.record), noise(view.record, after)
-    if (gain := after[measure] - before[measure]) <= 2 * error:
+    if (gain := after[measure.key] - before[measure.key]) <= 2 * error:
         return ""
     return (
         f"from iteration {before['iterations']:,} to {after['iterations']:,}, it gained "
-        f"{_amount(gain, measure, after)} on validation data"
+        f"{measure.difference(gain, after)} on validation data"
     )
 
 
@@ -131,17 +129,17 @@ def promotion_result(view: RunView) -> str:
     first, measure = scored[0], measure_of(record)
     span = f"Going on from iteration {first['iterations']:,} to {scored[-1]['iterations']:,}"
     if kept.trial != record.full_run["trial"] or kept.iterations <= first["iterations"]:
-        higher = max(one[measure] for one in scored) > kept.validation[measure]
+        higher = max(one[measure.key] for one in scored) > kept.validation[measure.key]
         cause = (
             "what scored higher was not better in all else" if higher else "nothing scored higher"
         )
         return f"{span} did not pay: {cause}, so an earlier model is kept."
-    gain, error = kept.validation[measure] - first[measure], noise(record, kept.validation)
-    change = f"{'gained' if gain >= 0 else 'lost'} {_amount(abs(gain), measure, first)}"
+    gain, error = kept.validation[measure.key] - first[measure.key], noise(record, kept.validation)
+    change = f"{'gained' if gain >= 0 else 'lost'} {measure.difference(abs(gain), first)}"
     outcome = "paid" if gain > error else "did not pay clearly"
     return (
         f"{span} {outcome}: by iteration {kept.iterations:,}, which is kept, it {change}, where "
-        f"the noise is {_amount(error, measure, first)}."
+        f"the noise is {measure.difference(error, first)}."
     )
 
 
@@ -149,9 +147,3 @@ def _place(bounds: FloatDistribution | IntDistribution, value: float) -> float:
     """0 at the lower end of the range, and 1 at the upper."""
     scale = math.log if bounds.log else float
     return (scale(value) - scale(bounds.low)) / (scale(bounds.high) - scale(bounds.low) or 1)
-
-
-def _amount(value: float, measure: str, score: Mapping[str, Any]) -> str:
-    if measure == "fidelity":
-        return f"{value:.3f} in fidelity"
-    return f"{in_nats(value, score[measure])} nats"

@@ -93,7 +93,9 @@ def promoted_curve(record: Record, measure: str | None = None) -> list[Series]:
     """The promoted trial's scores, and then its full run's. Rungs have the objective's only."""
     if not (scored := stages(record)) or record.full_run is None:
         return []
-    legs = [(one["iterations"], one[measure or measure_of(record)], "full run") for one in scored]
+    legs = [
+        (one["iterations"], one[measure or measure_of(record).key], "full run") for one in scored
+    ]
     tuned = record.settings.command == "tune" and measure is None
     short = _curve(record.trials[record.full_run["trial"]]) if tuned else []
     return [Series("trial", [short])] * bool(short) + [Series("full run", [legs])]

@@ -1,17 +1,20 @@
 """The commands that a report suggests, each of which runs as it stands."""
 
+import math
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mmd import RECIPES
+from mmd.data_spec import DataSpec
+from mmd.families.registry import choose_recipe, family_of
 from reports.analysis.run_view import RunView
 from reports.analysis.search_summary import last_gain
 from studies.config.budgets import MAX_COUNT
 from studies.durations import LONGEST, format_duration
 
 LONGER = 4
-SAMPLE_FILES = {"images": "samples.png", "array": "samples.npy", "table": "samples.csv"}
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,9 @@ class Suggestions:
         if "generator" in self._settings.own:
             call = f"tuner.load({self._name!r}, generator=generator).model.sample(100)"
             return Suggestion("Draw samples", call)
-        kind = self._view.kept.schema.kind if self._view.kept else "images"
+        suffix = self._view.kept.modality.suffixes[0] if self._view.kept else ".png"
         return Suggestion(
-            "Draw samples", self._line("sample", "-n", "100", "-o", SAMPLE_FILES[kind])
+            "Draw samples", self._line("sample", "-n", "100", "-o", f"samples{suffix}")
         )
 
     def watch(self) -> Suggestion:
@@ -71,7 +74,10 @@ class Suggestions:
         return Suggestion("Search further", self._run(trials=trials, **self._more_time(LONGER)))
 
     def learn_better(self) -> Suggestion:
-        if self._settings.recipe in ("code", "table") or self._settings.own:
+        kept = self._view.kept
+        assert kept is not None
+        data = DataSpec(dimensions=math.prod(kept.schema.shape), structure=kept.modality.structure)
+        if self._settings.recipe == choose_recipe("auto", data).name or self._settings.own:
             return self.train_longer() if last_gain(self._view) else self.search_more()
         return Suggestion("Try the default recipe", self._run("auto", recipe="auto"))
 
@@ -79,9 +85,9 @@ class Suggestions:
         """A search prefers what does not copy, so it needs only more trials."""
         if self._tuning:
             return self.search_more()
-        if self._settings.recipe == "table":
-            fewer = max(1, int(self._view.parameters["clusters"]) // LONGER)
-            return Suggestion("Use fewer clusters", self._run("coarser", set=f"clusters={fewer}"))
+        if name := family_of(RECIPES[self._settings.recipe]).capacity:
+            fewer = max(1, int(self._view.parameters[name]) // LONGER)
+            return Suggestion(f"Use fewer {name}", self._run("coarser", set=f"{name}={fewer}"))
         shorter = max(1, self._view.kept.iterations // LONGER if self._view.kept else 1)
         return Suggestion("Stop earlier", self._run("shorter", iterations=shorter))
 

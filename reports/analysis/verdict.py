@@ -50,7 +50,7 @@ def verdict(view: RunView, name: str | None = None) -> list[Finding]:
 
 
 def _of_model(view: RunView, kept: StoredModel, suggestions: Suggestions) -> list[Finding]:
-    findings, unit = [], kept.schema.unit
+    findings, unit = [], kept.modality.unit
     if kept.copies:
         findings.append(Finding("copying", _copying(kept), suggestions.keep_away()))
     if (inspection := view.inspection) is None:
@@ -115,7 +115,7 @@ def _copying(kept: StoredModel) -> str:
     rate, closeness, unit = (
         kept.validation["copy_rate"],
         kept.validation.get("closeness"),
-        kept.schema.unit,
+        kept.modality.unit,
     )
     signs = []
     if rate > NOTABLE_COPY_RATE or closeness is None:

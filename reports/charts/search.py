@@ -6,6 +6,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from mmd.metrics.registry import SCORE
 from reports.analysis import series as numbers
 from reports.analysis.search_summary import importances, measure_of
 from reports.analysis.series import Point, Series, score_range
@@ -20,7 +21,7 @@ from reports.charts.style import (
     figure,
     logarithmic,
 )
-from studies.config.objectives import NAMES
+from studies.config.objectives import metrics_maximised
 from tuner.storage.records import Record
 
 COLOURS = {"pruned": GREY, "failed": RED, "running": GREEN}
@@ -30,7 +31,7 @@ CROWD = 100  # Trials, past which their marks are smaller and fainter.
 
 
 def of_search(record: Record) -> dict[str, go.Figure]:
-    score, charts = NAMES[measure_of(record)], {}
+    score, charts = measure_of(record).title, {}
     if record.settings.command != "tune":
         return {}
     if history := numbers.search_history(record):
@@ -50,13 +51,17 @@ def of_search(record: Record) -> dict[str, go.Figure]:
             "knee": {"marker_size": 14},
         }
         traces = [_trace(one, **styles[one.kind]) for one in front]
-        charts["pareto"] = figure(traces, {"title": score}, {"title": NAMES["fidelity"]})
+        charts["pareto"] = figure(
+            traces,
+            {"title": score},
+            {"title": metrics_maximised(record.settings.objective)[1].title},
+        )
     return charts
 
 
 def of_full_run(record: Record) -> dict[str, go.Figure]:
     curves = {
-        "promoted": (numbers.promoted_curve(record), NAMES[measure_of(record)]),
+        "promoted": (numbers.promoted_curve(record), measure_of(record).title),
         "training": (numbers.training_curves(record, "mmd2_curve", ["MMD²"]), "minibatch MMD²"),
         "terms": (
             numbers.training_curves(record, "terms_curve", ["attraction", "entropy"]),
@@ -89,7 +94,7 @@ def of_runs(curves: Mapping[str, Series]) -> go.Figure:
         )
         for index, (name, one) in enumerate(curves.items())
     ]
-    return figure(traces, _iterations([*curves.values()]), {"title": NAMES["log_likelihood"]})
+    return figure(traces, _iterations([*curves.values()]), {"title": SCORE.title})
 
 
 def _history(series: Sequence[Series], score: str) -> go.Figure:

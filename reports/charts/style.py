@@ -7,6 +7,7 @@ from typing import Any
 import plotly.graph_objects as go
 
 BLUE, ORANGE, GREEN, RED, GREY = "#3b82d6", "#e8730c", "#2f9e6b", "#dc4444", "#97a1ad"
+FAINT_BLUE, FAINT_ORANGE = "rgba(59, 130, 214, 0.22)", "rgba(232, 115, 12, 0.18)"
 PALETTE = (BLUE, ORANGE, GREEN, RED, "#9467d8", GREY)
 RULE, CLEAR = "rgba(140, 150, 165, 0.22)", "rgba(0, 0, 0, 0)"
 LABEL_LENGTH = 16

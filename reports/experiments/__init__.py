@@ -10,6 +10,7 @@ from pathlib import Path
 
 from studies.durations import format_duration
 from studies.errors import InputError, user_input
+from studies.files import write
 from studies.log import log
 
 EXPERIMENTS = {
@@ -40,7 +41,6 @@ def reproduce(
     from mmd.numerics.devices import choose_device, limit_threads
     from reports.experiments.context import ExperimentContext
     from reports.html import refuse_to_replace, render
-    from tuner.storage.folder import write
 
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file; give --out a folder")

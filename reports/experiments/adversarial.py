@@ -19,7 +19,7 @@ def run(context: ExperimentContext) -> Page:
     benchmark = ImageBenchmark(context)
     comparison = RecipeComparison.search(benchmark, SEARCHED, entries=4, share=0.45)
     gan, seconds = comparison.tuned["gan"], comparison.final_seconds
-    pace = Trainer(benchmark.data, RECIPES["data"]).forecast().pace.net
+    pace = Trainer(benchmark.data, RECIPES["data"]).forecast().step_times.net
     started_warm = replace(gan, warm_iterations=max(1, int(WARM_SHARE * seconds / pace)))
     cold, warm, pixels, codes = entries = [
         benchmark.enter("Adversarial net", gan, seconds),

@@ -14,7 +14,8 @@ from optuna.trial import TrialState
 from torch import Tensor
 
 from mmd import Recipe, Score, Trainer, TrainingSet
-from mmd.metrics.registry import SIDE_METRICS
+from mmd.data_spec import PIXELS
+from mmd.metrics.registry import metrics_for
 from mmd.metrics.result import SAMPLES
 from mmd.training.loop import DivergedError
 from reports.terminal.text import format_parameters
@@ -23,8 +24,10 @@ from studies.config.search_spaces import Space, inside, parameters_of, with_para
 from studies.data.read_options import NO_LABEL
 from studies.errors import InputError, RunError
 from studies.log import log
+from studies.modalities.images import Images
+from studies.modalities.registry import modality_of
+from studies.sources.location import locate
 from studies.sources.published import PUBLISHED, Published
-from tuner.request import Request, locate
 from tuner.search.sampler import RankSampler
 from tuner.validation import Validator
 
@@ -74,9 +77,9 @@ class Entry:
         row = {"model": self.name, "seconds": f"{self.seconds:.0f}"}
         row["iterations"] = f"{self.iterations:,}"
         if (test := self.test) is None:
-            return row | {"test score": "diverged"} | {one.name: "" for one in SIDE_METRICS}
+            return row | {"test score": "diverged"} | {one.label: "" for one in metrics_for(PIXELS)}
         row["test score"] = f"{test.log_likelihood:.0f} ± {test.standard_error:.0f}"
-        return row | {one.name: f"{getattr(test, one.key):.2f}" for one in SIDE_METRICS}
+        return row | {one.label: f"{getattr(test, one.key):.2f}" for one in metrics_for(PIXELS)}
 
     def figures(self) -> dict[str, Any]:
         about = {"seconds": round(self.seconds, 1), "iterations": self.iterations}
@@ -95,14 +98,13 @@ class ImageBenchmark:
         self, context: ExperimentContext, preset: str = "mnist", image_size: str = ""
     ) -> None:
         self.context, reading = context, {"label": NO_LABEL, "image_size": image_size}
-        request = Request(source=preset, data=context.path, out=Path(), reading=reading)
-        self.dataset = dataset = locate(request, None).load()
-        if dataset.schema.kind != "images":
+        self.dataset = dataset = locate(preset, context.path, reading).load()
+        if not isinstance(modality := modality_of(dataset.schema), Images):
             raise InputError(
                 f"{context.path} holds no images; give --data a folder or array of some"
             )
         self.data = TrainingSet(torch.from_numpy(dataset.train), context.device)
-        self._validator = Validator(self.data, torch.from_numpy(dataset.validation))
+        self._validator = Validator(self.data, torch.from_numpy(dataset.validation), modality)
         self.real = torch.from_numpy(dataset.train[:SHOWN])
 
     @property
@@ -124,19 +126,19 @@ class ImageBenchmark:
         model, started = Trainer(self.data, recipe).model, time.monotonic()
         self._validator.estimate(model, "kde")
         estimate = time.monotonic() - started
-        test = self._validator.seconds_to_score(model)
+        test = self._validator.scorer.seconds_to_score(model.sample)
         return max(0, self.context.left - (trials + entries) * estimate - 1.3 * entries * test)
 
     def train(self, recipe: Recipe, seconds: float) -> Trainer:
         """For so many seconds, set-up and all. Raises `DivergedError`."""
         started, trainer = time.monotonic(), Trainer(self.data, recipe, self.context.seed)
-        if recipe.space == "code":  # The time is divided between two learners.
+        if trainer.stage.steps_for(2) > trainer.stage.steps_for(1):  # Both stages need time.
             forecast = trainer.forecast()
             count = largest(lambda n: forecast.seconds_to(n) <= seconds, MAX_COUNT)
             trainer.advance(max(1, OVERREACH * count), _left(seconds, started))
         else:
-            deque(trainer.space.learn(1, math.inf), 0)
-            trainer.generator_step.aim(*trainer.space.targets())
+            deque(trainer.stage.learn(1, math.inf), 0)
+            trainer.generator_step.aim(*trainer.stage.targets())
             deque(trainer.generator_step.leg(MAX_COUNT, _left(seconds, started)), 0)
         return trainer
 

@@ -1,6 +1,7 @@
 """Three kernels at equal budgets, each at the median heuristic and at a tuned bandwidth."""
 
 from dataclasses import replace
+from typing import Any
 
 from optuna.distributions import FloatDistribution
 
@@ -14,7 +15,11 @@ from reports.experiments.context import (
 )
 from reports.experiments.page import PAPER, Page, lines
 
-KERNELS = {"rbf": "RBF", "rational_quadratic": "Rational quadratic", "laplacian": "Laplacian"}
+KERNELS: dict[Any, str] = {
+    "rbf": "RBF",
+    "rational_quadratic": "Rational quadratic",
+    "laplacian": "Laplacian",
+}
 TRIALS, SHORTEST_TRIAL = 7, 3.0
 SEARCH_SHARE = 0.5
 RECIPE = replace(RECIPES["data"], bandwidth=0.35)

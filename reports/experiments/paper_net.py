@@ -19,9 +19,9 @@ def train_and_show(page: Page, benchmark: ImageBenchmark, recipe: Recipe, iterat
     trainer = Trainer(benchmark.data, recipe, benchmark.context.seed)
     generator_step, forecast = trainer.generator_step, trainer.forecast()
     seconds, period = benchmark.training_time(recipe, 0, 1), recipe.noise_period
-    further = max(1, min(period, int(FURTHER_SHARE * seconds / forecast.pace.net)))
+    further = max(1, min(period, int(FURTHER_SHARE * seconds / forecast.step_times.net)))
     seconds = max(1e-3, seconds - forecast.seconds_to(further))
-    reach = min(iterations, seconds / forecast.pace.net)
+    reach = min(iterations, seconds / forecast.step_times.net)
     late_gap, curve, started = max(EARLY_GAP, int(reach / LATE_POINTS)), [], time.monotonic()
     trainer.expect(int(reach))
     for _ in trainer.leg(iterations, seconds):
@@ -34,7 +34,7 @@ def train_and_show(page: Page, benchmark: ImageBenchmark, recipe: Recipe, iterat
         trainer.iterations // period + 1
     ) * period
     generator_step.prepare(start)
-    noise = generator_step.noise()[:SHOWN]
+    noise = generator_step.draws()[0][:SHOWN]
     with torch.no_grad():
         before = trainer.model(noise)
     trainer.advance(start + further)

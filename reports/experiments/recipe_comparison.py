@@ -7,10 +7,11 @@ import optuna
 from optuna.distributions import FloatDistribution
 
 from mmd import RECIPES, Recipe
+from mmd.data_spec import DataSpec
 from reports.experiments.context import ImageBenchmark, best_of, trials_in
 from reports.experiments.page import Page
 from reports.terminal.text import format_parameters
-from studies.config.search_spaces import SEARCH_SPACES, Space
+from studies.config.search_spaces import Space, search_space
 
 TRIALS, SHORTEST_TRIAL = 8, 4.0
 # Of MMD nets. Trials of seconds favour higher ones, which a longer run does not bear.
@@ -68,5 +69,6 @@ class RecipeComparison:
 
 
 def _space(recipe: str, names: tuple[str, ...]) -> Space:
-    space = {name: SEARCH_SPACES[recipe][name] for name in names}
-    return space if recipe == "gan" else space | {"learning_rate": STEADY_RATES}
+    usual = search_space(RECIPES[recipe], "kde", DataSpec())
+    space = {name: usual[name] for name in names}
+    return space | {"learning_rate": STEADY_RATES} if "bandwidth" in usual else space

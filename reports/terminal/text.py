@@ -4,12 +4,12 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
-from mmd.metrics.registry import metrics_of
+from mmd.families.registry import RECIPE_NOTES
+from mmd.metrics.registry import in_nats, metrics_of
 from reports.analysis.run_view import RunView
 from reports.analysis.suggestions import Suggestions
 from reports.analysis.verdict import verdict
-from studies.config.objectives import OBJECTIVES, describe, in_nats
-from studies.config.settings import RECIPE_NOTES
+from studies.config.objectives import OBJECTIVES, describe
 from studies.durations import format_duration
 from studies.log import printable
 from studies.sources.published import PUBLISHED
@@ -92,7 +92,7 @@ def _score_rows(log_likelihood: float, score: Mapping[str, Any]) -> list[tuple[s
     error = in_nats(score["standard_error"], log_likelihood)
     return [
         ("test score", f"{in_nats(log_likelihood)} ± {error} nats"),
-        *((one.name, f"{score[one.key]:.3f}  ({one.meaning})") for one in metrics_of(score)),
+        *((one.label, f"{score[one.key]:.3f}  ({one.meaning})") for one in metrics_of(score)),
     ]
 
 

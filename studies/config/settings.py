@@ -7,6 +7,7 @@ from typing import Any
 
 import tomli_w
 
+from mmd.families.registry import RECIPE_NOTES
 from studies.config.budgets import Budget
 from studies.config.objectives import OBJECTIVES
 from studies.config.study_file import FORMAT, read_study_file
@@ -18,17 +19,6 @@ BUILT_IN = ("digits", "mnist")  # The presets that have data of their own.
 # An earlier run pooled nothing and grouped no rows. It goes on so, with the same columns.
 POOLING_FORMAT = 3
 REQUIRED = ("format", "command", "source", "fingerprint", "recipe", "seed", "budget")
-
-RECIPE_NOTES = {
-    "paper": "the paper's sigmoid MMD net on raw data, trained by its Algorithm 1",
-    "data": "an MMD net on raw data, trained our way and not as in the paper",
-    "edges": "an MMD net whose kernel sees an image's edges, and so tolerates small shifts",
-    "learned": "an MMD net whose kernel sees the features of a net that is trained against it",
-    "gan": "an adversarial net, as the baseline, and not an MMD net",
-    "code": "an MMD net on an autoencoder's codes, not a reproduction of the paper's on pixels",
-    "table": "clusters of rows, an MMD net that corrects them, and each column's own shape",
-}
-"""What stands beside every score, since scores of different recipes mean different things."""
 
 
 @dataclass(frozen=True, kw_only=True)

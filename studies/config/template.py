@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 import tomli_w
 
-from mmd import Recipe
+from mmd import RECIPES, Recipe
 from studies.config.budgets import Budget
 from studies.config.search_spaces import Space, bounds_of, parameters_of
 from studies.data.dataset import Dataset
 from studies.data.read_options import KINDS, MIN_PEOPLE, ReadOptions
+from studies.modalities.registry import modality_of
 
 INPUT = {
     "validation": (
@@ -31,24 +32,27 @@ INPUT = {
     "decimal": (".", 'Or ",".'),
     "date_order": ("dmy", 'Or "mdy" or "ymd".'),
 }
-FOR_TABLES = ("group", "header", "encoding", "decimal", "date_order")
-NOT_FOR_TABLES = ("real_images", "image_size")
 
 
 def template(
-    top: Mapping[str, str], reading: ReadOptions, dataset: Dataset, recipe: Recipe, space: Space
+    top: Mapping[str, str],
+    reading: ReadOptions,
+    dataset: Dataset,
+    recipe: Recipe,
+    space: Space,
+    chosen: str,
 ) -> str:
-    """`top` has the `source` or `data` that names the data set."""
-    budget, usual, schema = Budget(), ReadOptions(), dataset.schema
-    unused = NOT_FOR_TABLES if schema.kind == "table" else FOR_TABLES
+    """`top` has the `source` or `data` that names the data set, and `chosen` led to `recipe`."""
+    budget, usual, modality = Budget(), ReadOptions(), modality_of(dataset.schema)
+    others = [name for name in RECIPES if name != recipe.name]
     lines = [
         "# A study for mmd-tune. Run it with: mmd-tune tune THIS_FILE",
         "# Paths count from this file's folder. Options on the command line take precedence.",
         *(_line(key, value) for key, value in top.items()),
         _line(
             "recipe",
-            recipe.name if top.get("source") == "faces" else "auto",
-            f"Here {recipe.name}. Or paper, data, code, edges, learned or gan.",
+            chosen,
+            f"Here {recipe.name}. Or {', '.join(others)}.",
         ),
         _line("objective", "kde", "Or fidelity, for sharp and varied samples, or both."),
         _line("seed", 0),
@@ -62,14 +66,14 @@ def template(
     for key, (example, remark) in INPUT.items():
         if (value := getattr(reading, key)) != getattr(usual, key):
             lines.append(_line(key, value, remark))
-        elif key not in unused:
+        elif key not in modality.unused_options:
             lines.append("# " + _line(key, example, remark))
-    if schema.kind == "table":
+    if columns := modality.named_columns(dataset.schema):
         lines += ["\n[columns]", f"# What each was taken for. Choose from {', '.join(KINDS)}."]
         lines += [_line(name, kind) for name, kind in reading.columns.items()]
         lines += [
             "# " + _line(str(one.name), one.kind, one.about)
-            for one in schema.columns
+            for one in columns
             if str(one.name) not in reading.columns
         ]
     lines += [

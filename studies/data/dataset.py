@@ -34,7 +34,7 @@ class Dataset:
     """Whose the training rows are."""
     pooled: NDArray[Any] | None = None
     """A table's training rows with only what enough people share. Views of the data show these."""
-    shows_images: bool = True
+    shows_images: bool = False
     """Whether training images may be stored and shown."""
     coding: Transform = field(default_factory=Transform)
     labels: NDArray[np.intp] | None = None
@@ -86,11 +86,6 @@ class Dataset:
     def points(self) -> Tensor:
         """The training rows as the nets see them."""
         return self.coding.encode(torch.from_numpy(self.train))
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """The number of those points, and of their dimensions."""
-        return len(self.points), self.points[0].numel()
 
     def outline(self) -> dict[str, Any]:
         """Its kind and its sizes."""

@@ -1,12 +1,15 @@
-"""The form that a user's data came in, which samples are given again. A model file holds it."""
+"""How a user's data was shaped and spelt, as samples are again. A model file holds it."""
 
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import msgspec
+
 Cell = str | int | float | bool | None
+Json = dict[str, Any]
+FEW_VALUES = 20  # A column of so few, some of them words, is a category such as 1, 2, 3+.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,33 +99,12 @@ class Schema:
     label: str = ""
     classes: tuple[Cell, ...] = ()
     dialect: Dialect = Dialect()
-    levels: tuple[float, ...] = ()
+    levels: tuple[int | float, ...] = ()
     """Of image files with more than 8 bits: the values that black and white stand for."""
-
-    @property
-    def unit(self) -> str:
-        return "images" if self.kind == "images" else "rows"
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
     @classmethod
     def from_json(cls, text: str) -> "Schema":
-        content = _with_tuples(json.loads(text))
-        for column in content["columns"]:
-            column["spelling"] = Spelling(**column.get("spelling", {}))
-        columns = tuple(Column(**_with_tuples(column)) for column in content.pop("columns"))
-        dialect = Dialect(**content.pop("dialect", {}))
-        return cls(**content, columns=columns, dialect=dialect)
-
-
-def describe_outline(outline: Mapping[str, Any]) -> str:
-    """Of `Dataset.outline`."""
-    what = f"shape {'x'.join(map(str, outline['shape'] or [1]))}"
-    what = f"{outline['columns']:,} columns" if outline["kind"] == "table" else what
-    counts = "{:,} for training, {:,} for validation and {:,} for the test"
-    return f"{Schema(kind=outline['kind']).unit} of {what}; {counts.format(*outline['splits'])}"
-
-
-def _with_tuples(content: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(one) if isinstance(one, list) else one for key, one in content.items()}
+        return msgspec.convert(json.loads(text), cls)

@@ -9,9 +9,9 @@ from torch import Tensor
 from mmd import Model
 from mmd.metrics import diagnosis
 from mmd.metrics.neighbours import COPY_ROWS, exact_neighbours
+from mmd.metrics.result import VALIDATION_SEED
 from mmd.numerics.distances import thin
 from studies.data.dataset import Dataset
-from tuner.validation import SEED
 
 FEWEST_IN_A_GROUP = 10
 SAME = 1e-5  # A distance that rounding can leave between equal rows.
@@ -25,7 +25,7 @@ class SampleSet:
         self.train, self.points = torch.from_numpy(dataset.train), dataset.points.flatten(1)
         self.shown = self.train if dataset.pooled is None else torch.from_numpy(dataset.pooled)
         """The training rows with only what enough people share, for all views of a table."""
-        self.samples = model.sample(diagnosis.ROWS, SEED)
+        self.samples = model.sample(diagnosis.ROWS, VALIDATION_SEED)
         self.made = self._encode(self.samples)
         self.nearest = exact_neighbours(self.made[:COPY_ROWS], self.points)
         """Each of the first samples' distance to its nearest training row, and that row's index."""

@@ -1,8 +1,10 @@
 import pytest
 
 from mmd import RBF, Energy, Laplacian, Mixture, RationalQuadratic, TrainingSet
-from mmd.transforms.base import TableTransform
+from mmd.data_spec import COLUMNS
+from mmd.families.registry import family_of
 from mmd.transforms.columns import ColumnSpec
+from mmd.transforms.table import TableTransform
 
 KERNELS = {
     "rbf": RBF,
@@ -17,10 +19,10 @@ KERNELS = {
 
 @pytest.fixture(scope="session")
 def data_for():
-    """A training set that suits a recipe: for `table`, that is one of columns."""
+    """A training set that suits a recipe: one of columns, if it needs that."""
 
     def make(recipe, data, device="cpu"):
-        if recipe.space != "table":
+        if family_of(recipe).needs.get(recipe.name) != COLUMNS:
             return TrainingSet(data, device)
         cells = data.flatten(1).double()
         return TrainingSet(

@@ -8,8 +8,9 @@ from mmd.disclosure import Disclosure
 from mmd.metrics.projection import Projection2D
 from mmd.nets.clusters import ClusteredNoise, nearest_mean
 from mmd.nets.low_rank_noise import LowRankClusteredNoise
-from mmd.transforms.base import TableTransform, Transform
+from mmd.transforms.base import Transform
 from mmd.transforms.columns import ColumnSpec
+from mmd.transforms.table import TableTransform
 
 
 def singles(count, least=5):

@@ -6,9 +6,10 @@ from dataclasses import replace
 import pytest
 import torch
 
-from mmd import RBF, RECIPES, Energy, Model, Trainer, TrainingSet, mmd2
+from mmd import RBF, RECIPES, Trainer, TrainingSet
+from mmd.data_spec import DataSpec
 from mmd.discrepancy import reference
-from mmd.families.recipe import choose_recipe
+from mmd.families.registry import choose_recipe
 from mmd.numerics.devices import choose_device, tensor_float32
 from mmd.training.loop import DivergedError
 from mmd.training.optimiser import EPSILON, RMSPROP_DECAY, Optimiser
@@ -20,12 +21,6 @@ def blobs(rows=600):
     return centres[torch.arange(rows) % 3] + 0.3 * torch.randn(rows, 2, 3, generator=random)
 
 
-@pytest.fixture(params=RECIPES)
-def recipe(request):
-    small = {"batch_size": 100, "decoder_width": 32, "critic_width": 32}
-    return replace(RECIPES[request.param], widths=(32, 32), **small)
-
-
 def same(first, second):
     return first.keys() == second.keys() and all(first[k].equal(second[k]) for k in first)
 
@@ -35,67 +30,16 @@ def draws_of(generator_step, step):
     return generator_step.noise().double(), generator_step.rows()
 
 
-def test_every_recipe_learns_the_distribution(recipe, device):
-    data = blobs()
-    trainer = Trainer(TrainingSet(data, device), recipe)
-    before = mmd2(trainer.model.sample(600).cpu(), data, Energy())
-    trainer.advance(600)
-    samples = trainer.model.sample(600).cpu()
-    assert samples.shape == data.shape
-    assert mmd2(samples, data, Energy()) < 0.1 * before
-
-
-def test_training_does_not_depend_on_the_units_of_the_data(recipe, data_for):
-    samples = []
-    for scale in (1, 2.0**-10, 2.0**20):
-        trainer = Trainer(data_for(recipe, scale * blobs()), recipe)
-        trainer.advance(20)
-        samples.append(trainer.model.sample(50) / scale)
-    torch.testing.assert_close(samples[1:], samples[:1] * 2, rtol=0, atol=0.05)
-
-
-@pytest.mark.parametrize("stop_at_tick", [7, 45, 59])
-def test_saving_and_loading_in_mid_leg_changes_nothing(recipe, stop_at_tick):
-    unbroken = Trainer(TrainingSet(blobs()), recipe)
-    unbroken.advance(20)
-    states = [unbroken.state() for _ in unbroken.leg(80)]
-    resumed = Trainer(TrainingSet(blobs()), recipe)
-    resumed.load(states[stop_at_tick * len(states) // 60])
-    resumed.advance(80)
-    assert same(resumed.state(), unbroken.state())
-
-
-def test_seed_decides_the_model_and_global_randomness_is_left_alone(recipe, device):
-    before = torch.get_rng_state()
-    states = []
-    for seed in (1, 1, 2):
-        trainer = Trainer(TrainingSet(blobs(), device), recipe, seed)
-        trainer.advance(5)
-        states.append(trainer.state())
-    assert same(states[0], states[1])
-    assert not same(states[0], states[2])
-    assert torch.get_rng_state().equal(before)
-
-
-def test_model_file_gives_the_same_samples(recipe, tmp_path):
-    trainer = Trainer(TrainingSet(blobs()), recipe)
-    trainer.advance(5)
-    (tmp_path / "model").write_bytes(trainer.model.to_bytes())
-    model = Model.load(tmp_path / "model")
-    assert model.recipe == recipe
-    assert model.sample(2_100, seed=3).equal(trainer.model.sample(2_100, seed=3))
-
-
 def test_paper_recipe_is_algorithm_1():
     """Against the algorithm in float64, with autograd and torch's own RMSProp."""
     recipe = replace(RECIPES["paper"], widths=(8, 6, 8), batch_size=20, noise_period=4)
     data = TrainingSet(blobs(60))
     trainer = Trainer(data, recipe)
-    assert isinstance(trainer.model.generator.activation, torch.nn.Sigmoid)
+    assert isinstance(trainer.model.nets.generator.activation, torch.nn.Sigmoid)
     minibatches = [draws_of(trainer.generator_step, step)[1] for step in range(3)]
     assert sorted(torch.cat(minibatches).tolist()) == list(range(60))
 
-    plain = copy.deepcopy(trainer.model.generator).double()
+    plain = copy.deepcopy(trainer.model.nets.generator).double()
     rmsprop = torch.optim.RMSprop(plain.parameters(), recipe.learning_rate, RMSPROP_DECAY, EPSILON)
     draws = []
     for step in range(10):
@@ -111,7 +55,9 @@ def test_paper_recipe_is_algorithm_1():
 
     trainer.advance(3)
     trainer.advance(10)
-    for fast, exact in zip(trainer.model.generator.parameters(), plain.parameters(), strict=True):
+    for fast, exact in zip(
+        trainer.model.nets.generator.parameters(), plain.parameters(), strict=True
+    ):
         torch.testing.assert_close(fast.double(), exact, rtol=0, atol=2e-5)
 
 
@@ -132,8 +78,11 @@ def test_fused_adam_is_adam():
 def test_bfloat16_gradient_is_near_the_float64_reference(name, device):
     data = TrainingSet(torch.rand(200, 64), device, torch.bfloat16)
     trainer = Trainer(data, replace(RECIPES[name], widths=(300, 300), batch_size=100))
-    generator_step, plain = trainer.generator_step, copy.deepcopy(trainer.model.generator).double()
-    generator_step.aim(*trainer.space.targets())
+    generator_step, plain = (
+        trainer.generator_step,
+        copy.deepcopy(trainer.model.nets.generator).double(),
+    )
+    generator_step.aim(*trainer.stage.targets())
     generator_step.prepare(0)
     with tensor_float32() if generator_step.tf32 else nullcontext():
         torch.autograd.backward(*generator_step.forward(*generator_step.draws()))
@@ -170,15 +119,9 @@ def test_decoder_rests_at_the_mean_or_with_clipped_errors_near_the_median(clip, 
     points = (torch.arange(400) % 4 == torch.arange(4)[:, None]).T.float()
     recipe = replace(RECIPES["code"], code_noise=100, error_clip=clip, decoder_width=2, widths=(2,))
     trainer = Trainer(TrainingSet(points), recipe)
-    list(trainer.space.learn(400, math.inf))
-    decoded = trainer.model.decoder(100 * torch.randn(1_000, recipe.latent_size))
+    list(trainer.stage.learn(400, math.inf))
+    decoded = trainer.model.nets.decoder(100 * torch.randn(1_000, recipe.latent_size))
     assert decoded.median().item() == pytest.approx(resting, rel=0.25)
-
-
-def test_leg_that_is_short_of_time_ends_early(recipe):
-    trainer = Trainer(TrainingSet(blobs()), recipe)
-    trainer.advance(10**8, seconds=0.2)
-    assert 0 < trainer.iterations == trainer.generator_step.leg_start < 10**8
 
 
 def test_divergence_is_an_error():
@@ -196,7 +139,10 @@ def test_curve_is_the_mmd2_and_grows_logarithmically():
 
 
 def test_auto_takes_codes_in_many_dimensions():
-    assert [choose_recipe("auto", size).name for size in (2, 784)] == ["data", "code"]
+    assert [choose_recipe("auto", DataSpec(dimensions=size)).name for size in (2, 784)] == [
+        "data",
+        "code",
+    ]
 
 
 @pytest.mark.parametrize(("gpus", "chosen"), [(0, "cpu"), (2, "cuda")])

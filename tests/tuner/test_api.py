@@ -97,7 +97,7 @@ def test_own_kernel_generator_sampler_and_pruner_are_used(command, recipe):
     ]
     assert len(bandwidths) == 2  # That of the first timing, and the sampler's.
     assert result.model.sample(1).shape == (1, 2)
-    assert result.model.net.generator.body is nets[-1]
+    assert result.model.net.nets.generator.body is nets[-1]
     again = tuner.load(result.path, generator=generator).model
     assert np.array_equal(again.sample(5), result.model.sample(5))
     assert write_report(result.path).exists()

@@ -1,32 +1,28 @@
 """The closing of a run: the test score, `summary.json` and the inspection."""
 
 import json
-import platform
-from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, version
-from typing import Any
 
 import threadpoolctl
 
 from mmd.metrics.result import SAMPLES
 from studies.config.search_spaces import parameters_of
-from studies.data.dataset import Dataset
+from studies.files import write
 from tuner.evaluation.inspector import inspect
 from tuner.run.coordinator import Coordinator
 from tuner.storage.best_model import load_model
-from tuner.storage.folder import write
 from tuner.storage.records import CHOICE, overview, tested
-from tuner.workers.messages import Measurement, TaskResult
+from tuner.workers.messages import TaskResult
 from tuner.workers.worker import Worker
 
 
-def close(run: Coordinator, dataset: Dataset, measurement: Measurement, end: TaskResult) -> None:
+def close(run: Coordinator, end: TaskResult) -> None:
     """Score the stored model on the test set, unless an earlier closing already did."""
     kept, model_hash = run.best.origin, run.folder.model_hash()
     assert kept is not None
+    dataset, parts = run.job.dataset, run.job.runtime.parts
     if (final := tested(run.folder.read_summary(), model_hash)) is None:
         with run.timing("scoring"):
-            model = load_model(run.folder, run.request.parts)
+            model = load_model(run.folder, parts)
             samples = model.sample(SAMPLES).numpy()
             test = run.pool.ask(Worker.test, samples, dataset.test, run.pool.threads).measures()
         final = {
@@ -47,7 +43,7 @@ def close(run: Coordinator, dataset: Dataset, measurement: Measurement, end: Tas
         "final": final | {"iterations": end.iterations},
         "seconds": round(run.spent, 1),
         "task_seconds": run.task_seconds,
-        **machine(run, measurement),
+        **run.plan.machine(),
         "mmd2_curve": end.curve,
         "terms_curve": end.terms,
     }
@@ -58,20 +54,5 @@ def close(run: Coordinator, dataset: Dataset, measurement: Measurement, end: Tas
     with threadpoolctl.threadpool_limits(
         max(1, run.pool.allocation.cores)
     ):  # The workers are idle.
-        inspect(run.folder, dataset, run.request.parts, run.costs.baselines).write(run.folder)
+        inspect(run.folder, dataset, parts, run.costs.baselines).write(run.folder)
     run.record_time()
-
-
-def machine(run: Coordinator, measurement: Measurement) -> dict[str, Any]:
-    versions = {"python": platform.python_version()}
-    for name in ("mmd-tune", "torch", "optuna", "numpy"):
-        with suppress(PackageNotFoundError):  # `cli.py` also runs from a bare clone.
-            versions[name] = version(name)
-    return {
-        "device": measurement.device,
-        "hardware": measurement.hardware,
-        "workers": run.costs.workers,
-        "threads": run.pool.threads,
-        "precision": measurement.arithmetic.precision,
-        "versions": versions,
-    }

@@ -5,36 +5,38 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from mmd import Recipe
-from studies.config.budgets import Costs
-from studies.config.objectives import OBJECTIVES, Values, describe
-from studies.config.search_spaces import Space, with_parameters
+from mmd.metrics.registry import metrics_for
+from studies.config.objectives import OBJECTIVES, Values, describe, metrics_maximised
+from studies.config.search_spaces import with_parameters
 from studies.config.settings import Settings
 from studies.log import log
+from studies.modalities.registry import modality_of
+from tuner.provenance import ValidationResult
 from tuner.ranking import RUNGS, Ranking
-from tuner.request import Request
+from tuner.run.plan import Plan
+from tuner.run.read import Job
 from tuner.search.sampler import RankSampler
 from tuner.signals import StoppedError
 from tuner.storage.best_model import BestModel
 from tuner.storage.checkpoints import Checkpoints, of_full_run, of_trial
-from tuner.storage.dashboard_notes import (
-    OBJECTIVE_NAMES,
-    note_for,
-    objective_names,
-    set_note,
-    store_picture,
+from tuner.storage.dashboard_notes import OBJECTIVE_NAMES, note_for, set_note, store_picture
+from tuner.storage.folder import STUDY_NAME, study_name
+from tuner.storage.records import (
+    ARITHMETIC,
+    DATA,
+    ELAPSED,
+    FULL_RUN,
+    MACHINE,
+    SECONDS,
+    TASK_SECONDS,
 )
-from tuner.storage.folder import STUDY_NAME, RunFolder, study_name
-from tuner.storage.records import DATA, ELAPSED, FULL_RUN, SECONDS, TASK_SECONDS
-from tuner.validation import ValidationResult
 from tuner.workers.messages import Task, TaskResult
-from tuner.workers.pool import WorkerPool
 
 PROGRESS_SECONDS = 0.2
 RECORD_SECONDS = 2.0
@@ -57,35 +59,25 @@ class Progress:
 class Coordinator:
     def __init__(
         self,
-        *,
-        folder: RunFolder,
+        job: Job,
+        plan: Plan,
         storage: optuna.storages.BaseStorage,
-        settings: Settings,
-        request: Request,
-        recipe: Recipe,
-        space: Space,
-        pool: WorkerPool,
-        costs: Costs,
         started: float,
         stopping: Callable[[], bool],
         on_progress: Callable[[Progress], None],
     ) -> None:
-        self.folder = folder
-        self.storage = storage
-        self.settings = settings
+        self.job, self.folder, self.recipe, self.space = job, job.folder, job.recipe, job.space
+        self.plan, self.pool, self.costs, self.storage = plan, plan.pool, plan.costs, storage
+        self.settings = settings = plan.settings
         self.budget = settings.budget
-        self.request = request
-        self.recipe = recipe
-        self.space = space
-        self.pool = pool
-        self.costs = costs
         measures = OBJECTIVES[settings.objective]
         self.study = optuna.create_study(
             storage=storage,
             study_name=study_name(storage) or STUDY_NAME,
             directions=["maximize"] * len(measures),
-            sampler=request.sampler or RankSampler(space, settings.parameters, settings.seed),
-            pruner=request.pruner,
+            sampler=job.runtime.sampler
+            or RankSampler(job.space, settings.parameters, settings.seed),
+            pruner=job.runtime.pruner,
             load_if_exists=True,
         )
         self.exhausted = False
@@ -97,14 +89,16 @@ class Coordinator:
                 self.study.set_metric_names(list(measures))
         self._study_id = storage.get_study_id_from_name(self.study.study_name)
         storage.set_study_system_attr(
-            self._study_id, OBJECTIVE_NAMES, objective_names(settings.objective)
+            self._study_id,
+            OBJECTIVE_NAMES,
+            [one.title for one in metrics_maximised(settings.objective)],
         )
         self.known: list[FrozenTrial] = []
         """The trials as they were last read."""
         if self.trials:
             self.study.sampler.reseed_rng()  # Built anew with its seed, it would repeat itself.
-        self.checkpoints = Checkpoints(folder)
-        self.best = BestModel(folder, settings.objective)
+        self.checkpoints = Checkpoints(job.folder)
+        self.best = BestModel(job.folder, settings.objective)
         self.publish: Callable[[], object] = lambda: None
         """Brings another database up to date with the study, if the run has one."""
         self._task_seconds: dict[str, float] = self.study.user_attrs.get(TASK_SECONDS, {})
@@ -115,6 +109,10 @@ class Coordinator:
         self._reached: dict[str, int] = {}
         self._unbooked = defaultdict[str, float](float)
         """Each state's seconds, since its trial's were last brought up to date."""
+        self.study.set_user_attr(ARITHMETIC, asdict(plan.measurement.arithmetic))
+        self.study.set_user_attr(DATA, job.dataset.outline())
+        self.study.set_user_attr(MACHINE, plan.machine())
+        self.annotate()
 
     @property
     def spent(self) -> float:
@@ -211,6 +209,11 @@ class Coordinator:
                 if outcome.done:
                     return outcome
 
+    def offer(self, trial: int, outcome: TaskResult) -> None:
+        assert outcome.model is not None
+        assert outcome.verdict is not None
+        self.best.offer(trial, outcome.model, outcome.verdict, self.ranking)
+
     def report(self, trial: optuna.Trial, iteration: int, values: Values) -> None:
         if len(values) == 1:
             trial.report(values[0], iteration)
@@ -239,9 +242,8 @@ class Coordinator:
             self._book(trial)
 
     def annotate(self, final: Mapping[str, Any] | None = None) -> None:
-        attributes = self.study.user_attrs
-        table = "columns" in attributes[DATA]
-        note = note_for(self.settings, table, attributes.get(FULL_RUN), final)
+        metrics = metrics_for(modality_of(self.job.dataset.schema).structure)
+        note = note_for(self.settings, metrics, self.study.user_attrs.get(FULL_RUN), final)
         set_note(self.storage, self._study_id, note)
 
     def _book(self, trial: optuna.Trial) -> None:

@@ -2,16 +2,14 @@
 
 import shlex
 
+from mmd.families.registry import RECIPE_NOTES
 from studies.config.budgets import largest
-from studies.config.settings import RECIPE_NOTES
 from studies.data.dataset import Dataset
-from studies.data.schema import describe_outline
 from studies.durations import format_duration
 from studies.log import log
+from studies.modalities.registry import describe_outline, modality_of
 from tuner.run.coordinator import Coordinator
-from tuner.run.manual_promotion import ManualPromotion
 from tuner.run.search_loop import has_time, seconds_left
-from tuner.workers.messages import Measurement
 
 LONG = 3_600
 NAME_WIDTH = 30
@@ -23,21 +21,25 @@ def announce_data(source: str, dataset: Dataset) -> None:
     log.info("%s: %s.", source, describe_outline(dataset.outline()))
     for note in dataset.notes:
         log.info("%s", note)
-    if schema.kind == "table":
-        width = min(NAME_WIDTH, max(len(str(column.name)) for column in schema.columns))
-        for column in schema.columns:
+    if columns := modality_of(schema).named_columns(schema):
+        width = min(NAME_WIDTH, max(len(str(column.name)) for column in columns))
+        for column in columns:
             log.info("  %-*s  %-10s  %s", width, column.name, column.kind, column.about)
     if schema.label:
         example = shlex.quote(f"{schema.label}={schema.classes[0]}")
         log.info("It has %d classes, for `sample --where %s`.", len(schema.classes), example)
 
 
-def announce(run: Coordinator, measurement: Measurement, choice: ManualPromotion | None) -> None:
+def announce(run: Coordinator) -> None:
     settings, budget, costs, trials = run.settings, run.budget, run.costs, run.trials
-    log.info("Training on %s, in %s.", run.pool.allocation.place, measurement.arithmetic.precision)
+    log.info(
+        "Training on %s, in %s.",
+        run.pool.allocation.place,
+        run.plan.measurement.arithmetic.precision,
+    )
     log.info("Recipe %s: %s.", settings.recipe, RECIPE_NOTES[settings.recipe])
 
-    if choice is not None:
+    if run.job.promotes_only and (choice := run.job.promotion):
         seconds = costs.full_run(budget.iterations, choice.iterations) + costs.closing
         log.info("Plan: trial %d goes on to %s iterations.", choice.trial, f"{choice.iterations:,}")
         log.info("Expected time: about %s.", format_duration(seconds))

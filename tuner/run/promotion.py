@@ -40,7 +40,7 @@ def promote(run: Coordinator, trial: FrozenTrial, budget: Budget) -> TaskResult:
         # The stored model is lost, and the trial's own may have been the best.
         own = _survived(run.do(replace(task, verdict=True), "its trial, again"))
         run.pool.release(task.name)
-        run.best.offer(trial.number, own, run.ranking)
+        run.offer(trial.number, own)
     return _full_run(run, replace(task, name=name), budget, run.budget.iterations)[0]
 
 
@@ -87,7 +87,7 @@ def _full_run(
         else:
             at = outcome
             run.show(task.trial, at)
-            run.best.offer(task.trial, at, run.ranking)
+            run.offer(task.trial, at)
             if not first or (unscored and at.iterations > trial_end):
                 history["scores"].append({"iterations": at.iterations, **outcome.verdict.metrics()})
                 log.info("Iteration %s: %s", f"{at.iterations:,}", at.verdict)

@@ -110,7 +110,7 @@ def _course(run: Coordinator, trial: optuna.Trial) -> Course:
 
     def pruned(rung: int) -> bool:
         values = rung_values(run.trial(number))[rung]
-        own = run.request.pruner
+        own = run.job.runtime.pruner
         if not (trial.should_prune() if own else should_prune(run.known, number, rung)):
             return False
         run.end(trial, TrialState.PRUNED)
@@ -151,7 +151,7 @@ def _course(run: Coordinator, trial: optuna.Trial) -> Course:
             return None
 
     assert outcome.verdict is not None
-    run.best.offer(number, outcome, run.ranking)
+    run.offer(number, outcome)
     if outcome.iterations not in rung_values(run.trial(number)):
         run.report(trial, outcome.iterations, outcome.verdict.values(objective))
     run.complete(trial, outcome.verdict)

@@ -4,14 +4,12 @@ from pathlib import Path
 
 from mmd import Model
 from mmd.nets.parts import OURS, Parts
-from studies.data.schema import Schema
 from studies.errors import InputError, user_input
+from studies.files import write
 from studies.log import log
+from tuner.provenance import ValidationResult
 from tuner.ranking import Ranking, copying
-from tuner.storage.folder import RunFolder, write
-from tuner.synthesiser import Synthesiser
-from tuner.validation import ModelProvenance, ValidationResult
-from tuner.workers.messages import TaskResult
+from tuner.storage.folder import RunFolder
 
 
 class BestModel:
@@ -19,7 +17,7 @@ class BestModel:
 
     def __init__(self, folder: RunFolder, objective: str) -> None:
         self._folder, self._objective = folder, objective
-        self.origin = read_origin(folder)
+        self.origin = folder.read_provenance()
         self.was_lost = self.origin is None and folder.checkpoints.exists()
         """Whether there was training before this command, but no model of it."""
         self.picked: int | None = None
@@ -40,24 +38,21 @@ class BestModel:
             if (earlier := self._aside(trial)).exists():
                 self._store(earlier.read_bytes())
 
-    def offer(self, trial: int, outcome: TaskResult, ranking: Ranking) -> None:
-        assert outcome.verdict is not None
-        assert outcome.model is not None
-
+    def offer(self, trial: int, model: bytes, result: ValidationResult, ranking: Ranking) -> None:
         def merit(number: int, verdict: ValidationResult) -> tuple[float, ...]:
             values, copies = verdict.values(self._objective), copying(verdict.metrics())
             return number == self._imposed, *ranking.merit(values, copies)
 
         if (kept := self.origin) is not None:
-            if merit(trial, outcome.verdict) <= merit(kept.trial, kept.verdict):
+            if merit(trial, result) <= merit(kept.trial, kept.verdict):
                 return
             if kept.trial == self.picked != trial:
                 self._put_aside(kept.trial)
-        self._store(outcome.model)
+        self._store(model)
 
     def _store(self, content: bytes) -> None:
         write(self._folder.model, content)
-        self.origin = read_origin(self._folder)
+        self.origin = self._folder.read_provenance()
 
     def _put_aside(self, trial: int) -> None:
         write(path := self._aside(trial), self._folder.model.read_bytes())
@@ -78,14 +73,3 @@ def load_model(folder: RunFolder, parts: Parts = OURS) -> Model:
     folder.model_notes()  # It has the way out, if the file is damaged.
     with user_input():
         return Model.load(folder.model, parts)
-
-
-def load_synthesiser(folder: RunFolder, parts: Parts = OURS) -> Synthesiser:
-    model = load_model(folder, parts)
-    return Synthesiser(model, folder.read_schema() or Schema(shape=model.shape), folder)
-
-
-def read_origin(folder: RunFolder) -> ModelProvenance | None:
-    return (
-        ModelProvenance.from_json(folder.model_notes()["origin"]) if folder.model.exists() else None
-    )

@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from studies.files import write
 from studies.log import log
 from tuner.storage import states
-from tuner.storage.folder import RunFolder, write
+from tuner.storage.folder import RunFolder
 
 
 def of_trial(number: int) -> str:

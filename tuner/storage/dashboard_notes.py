@@ -5,17 +5,19 @@ for that would add a second to every run, and Optuna's upload lists a file befor
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from optuna.artifacts import ArtifactMeta
 from optuna.storages import BaseStorage
 
-from mmd.metrics.registry import SIDE_METRICS, TABLE_METRICS, metrics_of
-from studies.config.objectives import NAMES, OBJECTIVES, describe, in_nats, values_of
-from studies.config.settings import RECIPE_NOTES, Settings
-from tuner.storage.folder import RunFolder, write
+from mmd.families.registry import RECIPE_NOTES
+from mmd.metrics.registry import SCORE, Metric, in_nats, metrics_of
+from studies.config.objectives import describe, metrics_maximised, values_of
+from studies.config.settings import Settings
+from studies.files import write
+from tuner.storage.folder import RunFolder
 
 # Optuna's own `set_metric_names` would rename the column `value` of `trials_dataframe`.
 OBJECTIVE_NAMES = "dashboard:objective_names"
@@ -47,13 +49,9 @@ def set_note(storage: BaseStorage, study: int, text: str) -> None:
     storage.set_study_system_attr(study, NOTE_VERSION, attributes.get(NOTE_VERSION, 0) + 1)
 
 
-def objective_names(objective: str) -> list[str]:
-    return [NAMES[measure] for measure in OBJECTIVES[objective]]
-
-
 def note_for(
     settings: Settings,
-    table: bool,
+    metrics: Sequence[Metric],
     full_run: Mapping[str, Any] | None,
     final: Mapping[str, Any] | None,
 ) -> str:
@@ -71,21 +69,22 @@ def note_for(
         lines += ["The best trial goes on to a full run, and its result will stand here.", ""]
     if final:
         score = final["test_log_likelihood"]
-        side = ", ".join(f"{one.name} {final[one.key]:.3f}" for one in metrics_of(final))
+        side = ", ".join(f"{one.label} {final[one.key]:.3f}" for one in metrics_of(final))
         lines += [
             f"The model is iteration {final['kept_iteration']:,} of trial {final['trial']}. On the "
             f"test set it scores **{in_nats(score)} ± {in_nats(final['standard_error'], score)} "
             f"nats**, with {side}. `report.html` says whether to trust it.",
             "",
         ]
+    titles = " and ".join(one.title for one in metrics_maximised(objective))
     meanings = {
-        "Value": f"{' and '.join(objective_names(objective))}. Higher is better",
+        "Value": f"{titles}. Higher is better",
         "Intermediate values": "the same at each rung, by iteration",
         "bandwidth": "the kernel's, as a multiple of the median distance between rows",
         "width_N": "units in hidden layer N",
-        "log_likelihood": "of validation rows under a Parzen window on samples; it rewards blur",
+        SCORE.key: SCORE.meaning,
         "standard_error, sigma": "that score's noise, and the window's width",
-        **{one.key: one.meaning for one in TABLE_METRICS * table + SIDE_METRICS},
+        **{one.key: one.meaning for one in metrics},
         "copies, nearness": "a trial that has either ranks below the others, whatever its value",
         "seconds, elapsed": "the trial's own time, and the run's when it ended",
         "reason": "why it failed or was cut short",

@@ -1,4 +1,4 @@
-"""The run folder: its files, its lock, and writes that either finish or leave no trace."""
+"""The run folder: its files and its lock."""
 
 import errno
 import hashlib
@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import filelock
 import optuna
@@ -18,9 +18,11 @@ import sqlalchemy
 from studies.config.settings import Settings
 from studies.data.schema import Schema
 from studies.errors import InputError, RunError
+from studies.files import PARTIAL, partial_path
+from studies.modalities.registry import modality_of
+from tuner.provenance import ModelProvenance
 
 STUDY_NAME = "mmd-tune"
-PARTIAL = ".partial"
 BUSY_SECONDS = 120  # That a reader or the writer of the database waits for the other.
 LOCK_SECONDS = 0.5  # A reader that asks whether the run is live holds the lock for a moment.
 DATABASE_ERRORS = (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError)
@@ -67,10 +69,16 @@ class RunFolder:
         except safetensors.SafetensorError as error:
             raise self.model_lost() from error
 
-    def read_schema(self) -> Schema | None:
+    def read_schema(self) -> Schema:
         """A model of format 1 has none: it makes grey images."""
-        notes = self.model_notes()
-        return Schema.from_json(notes["form"]) if "form" in notes else None
+        if "form" in (notes := self.model_notes()):
+            return Schema.from_json(notes["form"])
+        return Schema(shape=tuple(json.loads(notes["model"])["shape"]))
+
+    def read_provenance(self) -> ModelProvenance | None:
+        return (
+            ModelProvenance.from_json(self.model_notes()["origin"]) if self.model.exists() else None
+        )
 
     def has_model(self) -> bool:
         try:
@@ -91,8 +99,8 @@ class RunFolder:
         return Settings.read(self.settings, self._column_kinds)
 
     def _column_kinds(self) -> dict[str, str]:
-        schema = (self.read_schema() if self.has_model() else None) or Schema()
-        return {str(one.name): one.kind for one in schema.columns if schema.kind == "table"}
+        schema = self.read_schema() if self.has_model() else Schema()
+        return {str(one.name): one.kind for one in modality_of(schema).named_columns(schema)}
 
     def settings_to_continue(self) -> Settings | None:
         """The run that is here, or None if there is room for one. Anything else is refused."""
@@ -153,7 +161,7 @@ class RunFolder:
     def create_database(self) -> None:
         """Under another name at first, so that no reader or later run meets half of its tables."""
         if not self.database.exists():
-            partial = _partial(self.database)
+            partial = partial_path(self.database)
             with self._database_errors():
                 optuna.storages.RDBStorage(_url(partial)).engine.dispose()
             partial.replace(self.database)
@@ -208,32 +216,6 @@ def study_name(storage: optuna.storages.BaseStorage) -> str | None:
     """Ours, or the one that it was given in the dashboard before that was refused."""
     names = optuna.get_all_study_names(storage)
     return STUDY_NAME if STUDY_NAME in names else next(iter(names), None)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole."""
-    partial = _partial(path)
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write(path: Path, content: bytes | str) -> None:
-    with replacing(path) as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-
-
-def _partial(path: Path) -> Path:
-    """With the writer's process number, since two commands may write one report at once."""
-    return path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
 
 
 def _is_another_process(number: int) -> bool:

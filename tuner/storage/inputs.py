@@ -11,7 +11,8 @@ from pathlib import Path
 
 from studies.config.settings import Settings
 from studies.errors import InputError
-from tuner.storage.folder import RunFolder, write
+from studies.files import write
+from tuner.storage.folder import RunFolder
 
 END_BYTES = 2**20
 COMPARED_BYTES = 2 * 10**8  # A larger file is slow to read, and no frame gave the same part of it.
@@ -75,9 +76,8 @@ def _was_read(path: Path, settings: Settings, known: Known) -> bool:
 def _holds_the_images(parent: Path, places: list[Path], known: Known) -> bool:
     if not parent.is_dir():
         return False
-    witnesses = [
-        (parent / name, digest) for digest, name in (w.split(" ", 1) for w in known["images"])
-    ]
+    pairs = (witness.partition(" ")[::2] for witness in known["images"])
+    witnesses = [(parent / name, digest) for digest, name in pairs if name]
     if sum(path.is_file() and _digest(path) == digest for path, digest in witnesses) > 1:
         return True
     moved = not witnesses and any(one.name == parent.name and not one.exists() for one in places)

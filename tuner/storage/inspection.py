@@ -3,14 +3,13 @@
 import json
 import zlib
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-from tuner.storage.folder import RunFolder, write
+from studies.data.schema import Json
+from studies.files import write
+from tuner.storage.folder import RunFolder
 
 CHECKSUM = "crc32"
 REAL_SHEETS = ("real", "neighbours", "closest", "missing")
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ import torch
 from mmd.numerics.devices import choose_device, limit_threads
 from studies.config.budgets import ROUNDS, Budget
 from studies.errors import InputError, require_choice, user_input
-from tuner.request import Request
+from tuner.request import Runtime
 from tuner.workers.hosts import Host, InProcess, WorkerAllocation
 from tuner.workers.memory import free_bytes
 from tuner.workers.processes import Process, shared_file
@@ -26,16 +26,21 @@ LEAST_BYTES = 2**28
 
 
 @contextmanager
-def allocate(request: Request, budget: Budget, trials: int) -> Iterator[WorkerAllocation]:
+def allocate(
+    runtime: Runtime, budget: Budget, trials: int, searches: bool
+) -> Iterator[WorkerAllocation]:
     """Start workers for `trials` more trials. None of them outlives the context."""
-    workers = request.workers
+    workers = runtime.workers
     if workers is not None and not (isinstance(workers, int) and 0 <= workers <= MOST_WORKERS):
         raise InputError(f"--workers must be from 0 to {MOST_WORKERS:,}, got {workers!r}")
     with ExitStack() as stack:
-        if request.ray is not None:
-            allocation = _cluster(stack, request, trials)
+        if runtime.ray is not None:
+            allocation = _cluster(stack, runtime, trials)
         else:
-            allocation = _local(stack, request, budget, trials)
+            here = workers == 0 or (
+                workers is None and (not searches or _stays_here(runtime, budget, trials))
+            )
+            allocation = _local(stack, runtime, trials, here)
         if not isinstance(allocation.hosts[0], InProcess):
             stack.enter_context(threadpoolctl.threadpool_limits(1))  # The cores are the workers'.
         for host in allocation.hosts:
@@ -51,9 +56,9 @@ def usual_workers(cores: int, trials: int) -> int:
 
 
 def spread(workers: int, gpus: int) -> list[int]:
-    """The lanes of each process. Process number i has GPU number i % gpus.
+    """The streams of each process. Process number i has GPU number i % gpus.
 
-    More lanes would gain nothing, but another process trains while one clusters on the host.
+    More streams would gain nothing, but another process trains while one clusters on the host.
     """
     processes = min(workers, gpus * math.ceil(workers / (gpus * STREAMS["cuda"])))
     return [len(range(index, workers, processes)) for index in range(processes)]
@@ -65,11 +70,11 @@ def cores_each(nodes: Sequence[float], processes: int) -> int:
     return next((n for n in shares if sum(cores // n for cores in nodes) >= processes), 1)
 
 
-def _local(stack: ExitStack, request: Request, budget: Budget, trials: int) -> WorkerAllocation:
+def _local(stack: ExitStack, runtime: Runtime, trials: int, here: bool) -> WorkerAllocation:
     with user_input("--device"):
-        device = choose_device(request.device)
-    cores, workers = limit_threads(), request.workers
-    if workers == 0 or (workers is None and _stays_here(request, budget, trials)):
+        device = choose_device(runtime.device)
+    cores, workers = limit_threads(), runtime.workers
+    if here:
         host = InProcess(str(device), STREAMS[device.type], cores)
         place = _count(cores, "CPU thread") if device.type == "cpu" else str(device)
         return WorkerAllocation(
@@ -102,9 +107,9 @@ def _local(stack: ExitStack, request: Request, budget: Budget, trials: int) -> W
     )
 
 
-def _cluster(stack: ExitStack, request: Request, trials: int) -> WorkerAllocation:
-    require_choice("device on a cluster", request.device, ("auto", "cpu", "cuda"))
-    if request.workers == 0:
+def _cluster(stack: ExitStack, runtime: Runtime, trials: int) -> WorkerAllocation:
+    require_choice("device on a cluster", runtime.device, ("auto", "cpu", "cuda"))
+    if runtime.workers == 0:
         raise InputError("--workers 0 trains in this process; leave out either it or --ray")
     try:
         from tuner.workers import cluster
@@ -112,32 +117,32 @@ def _cluster(stack: ExitStack, request: Request, trials: int) -> WorkerAllocatio
         raise InputError(
             f"--ray needs {error.name}; install mmd-tune with its extra, as in pip install '.[ray]'"
         ) from error
-    nodes = stack.enter_context(cluster.connected(str(request.ray)))
-    gpus = int(sum(node.get("GPU", 0) for node in nodes)) * (request.device != "cpu")
+    nodes = stack.enter_context(cluster.connected(str(runtime.ray)))
+    gpus = int(sum(node.get("GPU", 0) for node in nodes)) * (runtime.device != "cpu")
     hosts: list[Host]
-    if gpus or request.device == "cuda":
+    if gpus or runtime.device == "cuda":
         gpus = gpus or 1  # An autoscaler may yet bring one.
-        streams = spread(min(request.workers or _usual_on(gpus, trials), trials), gpus)
+        streams = spread(min(runtime.workers or _usual_on(gpus, trials), trials), gpus)
         each = math.ceil(len(streams) / gpus)
         cores = [node.get("CPU", 0) / node["GPU"] for node in nodes if node.get("GPU")]
         threads = max(1, int(min(cores, default=1)) // each)
         hosts = [cluster.Actor("cuda", count, threads, 1 / each) for count in streams]
     else:
         cores = [node.get("CPU", 0) for node in nodes]
-        count = min(request.workers or usual_workers(max(1, int(sum(cores))), trials), trials)
+        count = min(runtime.workers or usual_workers(max(1, int(sum(cores))), trials), trials)
         hosts = [cluster.Actor("cpu", 1, cores_each(cores, count), 0) for _ in range(count)]
     gpus = min(gpus, len(hosts))
     place = f"{_describe(hosts, gpus)} of a Ray cluster"
     return WorkerAllocation(hosts=hosts, share=cluster.share, cores=0, gpus=gpus, place=place)
 
 
-def _stays_here(request: Request, budget: Budget, trials: int) -> bool:
+def _stays_here(runtime: Runtime, budget: Budget, trials: int) -> bool:
     """A user's own code need not be picklable, and a daemon may have no children."""
     brief = (
         budget.seconds < BRIEF_SECONDS if budget.timed else trials * budget.iterations < BRIEF_STEPS
     )
-    own = bool({"kernel", "generator"} & {*request.own})
-    return request.command == "train" or brief or own or multiprocessing.current_process().daemon
+    own = bool({"kernel", "generator"} & {*runtime.own})
+    return brief or own or multiprocessing.current_process().daemon
 
 
 def _usual_on(gpus: int, trials: int) -> int:

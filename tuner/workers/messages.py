@@ -13,7 +13,7 @@ from mmd.training.timing import TimeEstimate
 from mmd.training.training_set import Key
 from mmd.transforms.base import Transform
 from studies.config.objectives import Values
-from tuner.validation import ValidationResult
+from tuner.provenance import ValidationResult
 from tuner.workers.numerics import NumericSettings
 
 

@@ -1,6 +1,6 @@
 """Workers in processes of this machine.
 
-Each is one of joblib's loky processes, which start afresh (safe after CUDA), import no main script
+Each is one of loky's processes, which start afresh (safe after CUDA), import no main script
 (safe in a notebook) and take closures. They are not loky's pool, in which one death breaks all
 workers, and a worker that grows by 300 MB is replaced along with its training states.
 """
@@ -21,9 +21,9 @@ from pathlib import Path
 from typing import Any
 
 import joblib
-from joblib.externals.loky.backend import get_context
-from joblib.externals.loky.backend.reduction import dumps, loads
-from joblib.externals.loky.backend.utils import kill_process_tree
+import psutil
+from cloudpickle import dumps, loads
+from loky.backend import get_context
 
 from studies.errors import InputError, RunError
 from tuner.signals import STOPS
@@ -64,7 +64,12 @@ class Process(Host):
         if (process := self._process) is not None:
             self._process = None
             if process.pid is not None:
-                kill_process_tree(process)
+                with suppress(psutil.NoSuchProcess):  # Such as the compiler's.
+                    for child in psutil.Process(process.pid).children(recursive=True):
+                        child.kill()
+                with suppress(psutil.NoSuchProcess):
+                    psutil.Process(process.pid).kill()
+                process.join()
                 self._caller.shutdown()
             self._pipe.close()
 

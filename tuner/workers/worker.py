@@ -17,14 +17,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mmd import Score, Trainer, TrainingSet
+from mmd.families.registry import family_of
 from mmd.numerics.devices import device_name
 from mmd.training.loop import DivergedError
 from mmd.training.training_set import Key
-from mmd.transforms.base import TableTransform
 from studies.data.schema import Schema
 from studies.errors import InputError
+from studies.modalities.registry import modality_of
+from tuner.provenance import ModelProvenance
 from tuner.storage import states
-from tuner.validation import ModelProvenance, Validator
+from tuner.validation import Validator
 from tuner.workers.messages import (
     Measurement,
     SharedData,
@@ -34,7 +36,6 @@ from tuner.workers.messages import (
     WorkerConfig,
 )
 from tuner.workers.numerics import NumericSettings
-from tuner.workers.preview import Previewer
 from tuner.workers.streams import TURN, DeviceStream
 
 TRAINING, SCORING = "training", "scoring"
@@ -78,19 +79,19 @@ class Worker:
             )
         except ValueError as error:
             raise InputError(str(error)) from error
-        self._validator = Validator(self._data, _tensor(rows.validation))
         schema, train = Schema.from_json(config.schema), self._data.values
-        self._previewer = Previewer(schema, config.coding, train, rows.disclosure)
-        if config.recipe.space == "code":
-            _ = self._data.components  # Here, since no lane waits for what another computes.
+        modality = modality_of(schema)
+        self._validator = Validator(self._data, _tensor(rows.validation), modality)
+        self._preview = modality.previewer(schema, config.coding, train, rows.disclosure)
+        family_of(config.recipe).nets_type().prepare(self._data)
 
     def measure(self) -> Measurement:
         before = time.monotonic()
         probe = Trainer(self._data, self._config.recipe, parts=self._config.parts)
         model, preparation = probe.model, time.monotonic() - before  # A table's clusters and cuts.
-        table = isinstance(self._data.coding, TableTransform)
         return Measurement(
-            scoring=self._validator.seconds_to_score(model) + preparation * table,
+            scoring=self._validator.scorer.seconds_to_score(model.sample)
+            + preparation * model.coding.calibrates,
             forecast=probe.forecast(),
             device=self._device.type,
             hardware=device_name(self._device),
@@ -111,7 +112,7 @@ class Worker:
             held = self._held[name]
             held.outcome = TaskResult(name=name)
             for key, state in command.lent.items():
-                self._data.share(key, safetensors.torch.load(state))
+                self._data.shared[key] = safetensors.torch.load(state)
                 self._told.add(key)
             if command.state is not None:
                 held.state, held.trainer = command.state, None
@@ -179,7 +180,7 @@ class Worker:
         if task.estimate:
             outcome.estimate = self._validator.estimate(trainer.model, config.objective)
         if task.verdict:
-            outcome.verdict = verdict = self._validator.verdict(trainer.model)
+            outcome.verdict = verdict = self._validator.validate(trainer.model)
             origin = ModelProvenance(
                 trial=task.trial, iterations=trainer.iterations, verdict=verdict
             )
@@ -187,7 +188,7 @@ class Worker:
                 {"origin": origin.to_json(), "form": config.schema}
             )
         if task.estimate or task.verdict:
-            outcome.picture = self._previewer.preview(trainer.model)
+            outcome.picture = self._preview(trainer.model)
         if task.forecast:
             outcome.forecast = trainer.forecast()
         outcome.curve, outcome.terms = (

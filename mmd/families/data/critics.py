@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from mmd.discrepancy.edges import Edges
 from mmd.discrepancy.estimators import cost_gradient
 from mmd.families.generator_step import MMDStep
-from mmd.model import Model
+from mmd.families.nets import Nets
 from mmd.nets.mlp import MLP, seeded
 from mmd.numerics.distances import MEDIAN_ROWS, median_distance, thin
 from mmd.training.loop import Learner, Stream
@@ -25,6 +25,8 @@ LEARNED_FEATURES = 16
 
 class FeatureStep(MMDStep):
     """The kernel sees features, and beside them the raw data, which keeps it characteristic."""
+
+    compilable = False
 
     def features(self, samples: Tensor, batch: Tensor) -> tuple[Tensor, Tensor]:
         """Of each, at a median distance of about 1."""
@@ -37,8 +39,8 @@ class FeatureStep(MMDStep):
     def samples(self, noise: Tensor) -> Tensor:
         """With a table's categories snapped, and the gradient passing straight through."""
         with self.autocast:
-            samples = self._model.generate(noise)
-        snapped = self._model.coding.snap(plain := samples.detach())
+            samples = self._nets.generate(noise)
+        snapped = self._nets.snap(plain := samples.detach())
         return samples if snapped is plain else samples + (snapped - plain)
 
     def forward(self, noise: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -55,8 +57,8 @@ class FeatureStep(MMDStep):
 
 
 class EdgeStep(FeatureStep):
-    def __init__(self, model: Model, data: TrainingSet, seed: int) -> None:
-        super().__init__(model, data, seed)
+    def __init__(self, nets: Nets, data: TrainingSet, seed: int) -> None:
+        super().__init__(nets, data, seed)
         self._edges = Edges(data.shape).to(data.device)
         self._scale = 1 / median_distance(self._edges(thin(data.points, MEDIAN_ROWS)))
 
@@ -65,14 +67,14 @@ class EdgeStep(FeatureStep):
 
 
 class Critic(Learner):
-    """A net on samples and data alike, which its matcher's `opposition` trains."""
+    """A net on samples and data alike, which its generator step's `opposition` trains."""
 
     def __init__(
-        self, generator_step: "CriticGuidedStep", model: Model, seed: int, outputs: int
+        self, generator_step: "CriticGuidedStep", nets: Nets, seed: int, outputs: int
     ) -> None:
-        recipe, data, self._generator_step = model.recipe, generator_step.data, generator_step
+        recipe, data, self._generator_step = nets.recipe, generator_step.data, generator_step
         self._dimensions, self._noise = data.points.shape[1], recipe.critic_noise
-        inputs = self._dimensions + (model.classes.count if model.classes else 0)
+        inputs = self._dimensions + (nets.classes.count if nets.classes else 0)
         with seeded(seed + 1):
             net = MLP([inputs, recipe.critic_width, recipe.critic_width, outputs], "leaky_relu")
         super().__init__(
@@ -121,10 +123,10 @@ class CriticGuidedStep(FeatureStep):
 
     outputs: int
 
-    def __init__(self, model: Model, data: TrainingSet, seed: int) -> None:
-        super().__init__(model, data, seed)
-        self.classes, self.noise_shape = model.classes, (model.recipe.batch_size, model.noise_size)
-        self.critic = Critic(self, model, seed, self.outputs)
+    def __init__(self, nets: Nets, data: TrainingSet, seed: int) -> None:
+        super().__init__(nets, data, seed)
+        self.classes, self.noise_shape = nets.classes, (nets.recipe.batch_size, nets.noise_size)
+        self.critic = Critic(self, nets, seed, self.outputs)
 
     def opposition(self, judged: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """Outputs of the critic, whose first `count` rows are samples, and its cost's gradient."""
@@ -199,7 +201,7 @@ def _unit_spread(features: Tensor) -> Tensor:
     return standard / math.sqrt(2 * features.shape[1])
 
 
-STEPS: dict[str, Callable[[Model, TrainingSet, int], MMDStep]] = {
+STEPS: dict[str, Callable[[Nets, TrainingSet, int], MMDStep]] = {
     "none": MMDStep,
     "edges": EdgeStep,
     "learned": LearnedKernelStep,

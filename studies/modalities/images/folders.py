@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 
 from studies.data.splits import subsample
 from studies.errors import InputError
-from studies.modalities.array_files import MOST_VALUES, SPLIT_WORDS, RawArray
+from studies.modalities.arrays.read import MOST_VALUES, SPLIT_WORDS, RawArray
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".pgm", ".ppm", ".bmp", ".webp", ".tif", ".tiff", ".gif")
 FORMATS = ("PNG", "JPEG", "PPM", "BMP", "WEBP", "TIFF", "GIF")

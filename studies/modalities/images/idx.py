@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from studies.data.dataset import Dataset
 from studies.data.read_options import NO_LABEL
 from studies.errors import InputError
-from studies.modalities.array_files import RawArray, from_array
+from studies.modalities.arrays.read import RawArray, from_array
 
 IMAGES = r"images[-.]idx3-ubyte(\.gz)?"
 GZIP_MAGIC = b"\x1f\x8b"

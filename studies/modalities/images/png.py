@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from studies.modalities.array_files import picture_axes
+from studies.modalities.arrays.read import picture_axes
 
 SMALLEST_SIDE = 48  # On a sheet, smaller images are magnified by a whole factor.
 GUTTER = 2

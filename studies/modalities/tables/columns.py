@@ -13,7 +13,7 @@ import pandas as pd
 from pandas.api import types
 
 from studies.data.read_options import ReadOptions
-from studies.data.schema import Cell, Column
+from studies.data.schema import FEW_VALUES, Cell, Column
 from studies.errors import InputError
 from studies.modalities.tables import dtypes, identifiers, new_identifiers
 from studies.modalities.tables.cleaning import (
@@ -29,7 +29,7 @@ from studies.modalities.tables.describing import overruling
 from studies.modalities.tables.identifiers import TRAIT, Finding
 from studies.modalities.tables.matching import find_matches
 from studies.modalities.tables.numbers import EXACT, parse_numbers, rounding
-from studies.modalities.tables.parsing import FEW_VALUES, Cells, Parsed
+from studies.modalities.tables.parsing import Cells, Parsed
 from studies.modalities.tables.raw_table import RawTable, cell_error, column_option
 
 WORDY = ("category", "boolean", "identifier", "text")

@@ -8,16 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from studies.data.schema import Spelling
-from studies.modalities.tables.parsing import (
-    FEW_VALUES,
-    Cells,
-    Parsed,
-    contains,
-    extract,
-    fitting,
-    probe,
-)
+from studies.data.schema import FEW_VALUES, Spelling
+from studies.modalities.tables.parsing import Cells, Parsed, contains, extract, fitting, probe
 from studies.modalities.tables.raw_table import cell_error, column_option
 
 SECOND = 10**6

@@ -25,12 +25,21 @@ from studies.modalities.tables.dtypes import VIEWS, without_views
 from studies.modalities.tables.headers import Line
 from studies.modalities.tables.layout import HEAD_ROWS, find_table
 from studies.modalities.tables.raw_table import MOST_CELLS, RawTable, check_size, most_rows, places
+from studies.modalities.tables.totals import without_totals
 from studies.modalities.tables.workbooks import read_workbook
+from studies.modalities.transfer import ReadRequest
 
 MAX_TEXT_BYTES = 10**10
 MAX_CELL_LENGTH = 2**24
 SEPARATORS = "\t;|,"  # Of equally good ones the first wins, as a comma may be a decimal mark.
 PACKINGS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def read_raw(request: ReadRequest) -> list[RawTable] | None:
+    if isinstance(request.data, pd.DataFrame):
+        return [without_totals(from_frame(request.data, request.name))]
+    reader = READERS.get(request.suffix)
+    return [without_totals(reader(request.data, request.reading))] if reader else None
 
 
 def read_text(path: Path, reading: ReadOptions) -> RawTable:

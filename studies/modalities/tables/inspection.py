@@ -6,17 +6,19 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import torch
+from scipy.stats import contingency
 from torch import Tensor
 
+from mmd.metrics.projection import Projection2D
 from mmd.metrics.table_similarity import column_shapes
 from mmd.numerics.distances import thin
-from studies.data.schema import Column
+from studies.data.schema import Column, Json
 from studies.modalities.sample_set import SampleSet, leading, rounded
+from studies.modalities.scatter import scatter
 from studies.modalities.tables.restoring import restore, values_of
-from tuner.storage.inspection import Json
 
 ROWS = 10_000
-SHOWN_ROWS = 10
+SHOWN_ROWS, REAL_DOTS = 10, 1_000
 BINS, FEWEST_BINS, MEANS_A_BIN = 24, 5, 3
 OUTLYING = 0.005  # The share of rows that is gathered into each end bin.
 CATEGORIES = 7
@@ -27,8 +29,20 @@ TRAITS = 3
 MISSING = "(missing)"
 
 
-def describe(sample_set: SampleSet, missing: Tensor, excess: Tensor) -> Json:
-    """`missing` are real rows and `excess` samples, each in the witness's order."""
+def views(sample_set: SampleSet, missing: Tensor, excess: Tensor) -> Json:
+    return {"plane": scatter(sample_set), "table": _aggregates(sample_set, missing, excess)}
+
+
+def real_rows(sample_set: SampleSet) -> Json:
+    """Samples with their nearest real rows, and the places of real rows in the scatter."""
+    dataset, train = sample_set.dataset, sample_set.train
+    chosen = sample_set.samples[:SHOWN_ROWS], train[sample_set.nearest[1][:SHOWN_ROWS]]
+    texts = (as_text(dataset.schema.columns, rows) for rows in chosen)
+    places = Projection2D(dataset.coding, train, dataset.disclosure).places(thin(train, REAL_DOTS))
+    return {"pairs": [*zip(*texts, strict=True)], "places": places.tolist()}
+
+
+def _aggregates(sample_set: SampleSet, missing: Tensor, excess: Tensor) -> Json:
     columns, disclosure, made = (
         sample_set.dataset.schema.columns,
         sample_set.dataset.disclosure,
@@ -52,14 +66,6 @@ def describe(sample_set: SampleSet, missing: Tensor, excess: Tensor) -> Json:
         "missing": _traits(varied, missing, least),
         "excess": _traits(varied, excess, 1),
     }
-
-
-def beside_neighbours(sample_set: SampleSet) -> list[tuple[list[str], list[str]]]:
-    """Samples, each with its nearest real row. This is never stored."""
-    chosen = sample_set.samples[:SHOWN_ROWS], sample_set.train[sample_set.nearest[1][:SHOWN_ROWS]]
-    return [
-        *zip(*(as_text(sample_set.dataset.schema.columns, rows) for rows in chosen), strict=True)
-    ]
 
 
 def as_text(columns: tuple[Column, ...], cells: Tensor) -> list[list[str]]:
@@ -136,10 +142,8 @@ def _levels(cells: Tensor, real: Tensor, nominal: bool) -> Tensor:
 
 
 def _cramer(first: Tensor, second: Tensor) -> float:
-    joint = _shares(first * (LEVELS + 1) + second, (LEVELS + 1) ** 2).view(LEVELS + 1, -1)
-    joint = joint[joint.sum(1) > 0][:, joint.sum(0) > 0]
-    expected = joint.sum(1, keepdim=True) * joint.sum(0)
-    return math.sqrt(((joint - expected) ** 2 / expected).sum() / max(1, min(joint.shape) - 1))
+    joint = contingency.crosstab(first, second).count
+    return float(contingency.association(joint)) if min(joint.shape) > 1 else 0.0
 
 
 def _traits(varied: dict[int, Column], ranked: Tensor, least: int) -> list[list[str]]:

@@ -7,18 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from studies.data.schema import Spelling
+from studies.data.schema import FEW_VALUES, Spelling
 from studies.modalities.tables.cleaning import with_plain_digits
 from studies.modalities.tables.identifiers import is_measure
-from studies.modalities.tables.parsing import (
-    FEW_VALUES,
-    Cells,
-    Parsed,
-    contains,
-    extract,
-    fitting,
-    probe,
-)
+from studies.modalities.tables.parsing import Cells, Parsed, contains, extract, fitting, probe
 from studies.modalities.tables.raw_table import cell_error
 
 SPACES = " \u00a0\u202f\u2009"

@@ -9,12 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from studies.data.schema import Spelling
+from studies.data.schema import FEW_VALUES, Spelling
 from studies.modalities.tables.raw_table import cell_error
 
 PROBE_CELLS = 300
 MOSTLY = 0.9
-FEW_VALUES = 20  # A column of so few, some of them words, is a category such as 1, 2, 3+.
 
 Cells = NDArray[np.float64]
 

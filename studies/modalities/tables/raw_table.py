@@ -11,14 +11,15 @@ import pyarrow as pa
 from studies.data.schema import Dialect
 from studies.data.splits import MOST_ROWS
 from studies.errors import InputError
+from studies.modalities.transfer import Raw
 
 MAX_COLUMNS = 1_000
 MOST_CELLS = 5_000_000  # A longer table is subsampled.
 
 
 @dataclass(frozen=True, kw_only=True)
-class RawTable:
-    origin: str
+class RawTable(Raw):
+    noun = "a table"
     frame: pd.DataFrame
     """Indexed by `places`."""
     typed: bool
@@ -29,7 +30,6 @@ class RawTable:
     """The columns' Arrow types, where the source has them."""
     share: float = 1.0
     """Of the source's rows, that were read."""
-    notes: list[str] = field(default_factory=list)
 
 
 def places(origin: str, unit: str, numbers: object) -> pd.MultiIndex:

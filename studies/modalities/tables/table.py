@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from studies.data.read_options import ReadOptions
-from studies.data.schema import Column, Schema
+from studies.data.schema import FEW_VALUES, Column, Schema
 from studies.errors import InputError, suggestion
 from studies.modalities.tables import identifiers
 from studies.modalities.tables.cleaning import TEXT, repeated_rows
 from studies.modalities.tables.columns import read_columns
-from studies.modalities.tables.parsing import FEW_VALUES, Cells
+from studies.modalities.tables.parsing import Cells
 from studies.modalities.tables.people import People, find_people
 from studies.modalities.tables.raw_table import RawTable, places
 

@@ -13,7 +13,7 @@ SMALL = {"widths": (16,), "batch_size": 64, "critic_width": 16}
 def aimed(name, **changes):
     data = TrainingSet(torch.rand(300, 6, 6) ** 3, precision=torch.float32)
     trainer = Trainer(data, replace(RECIPES[name], **SMALL | changes))
-    trainer.generator_step.aim(*trainer.space.targets())
+    trainer.generator_step.aim(*trainer.stage.targets())
     return trainer
 
 

@@ -6,10 +6,10 @@ import torch
 from mmd import RBF, RECIPES, Kernel, MMDLoss, Model, Trainer, TrainingSet, mmd2
 from mmd.discrepancy import reference
 from mmd.discrepancy.estimators import cost_gradient
-from mmd.metrics.scorer import Scorer
+from mmd.metrics.table_scorer import TableScorer
 from mmd.nets.low_rank_noise import LEAST_ROWS, LowRankClusteredNoise
-from mmd.transforms.base import TableTransform
 from mmd.transforms.columns import ColumnSpec
+from mmd.transforms.table import TableTransform
 
 ANGLES = torch.arange(8) * torch.pi / 4
 RING = 2 * torch.stack([ANGLES.cos(), ANGLES.sin()], 1)
@@ -57,7 +57,7 @@ def test_short_table_is_not_learned_by_heart():
     data = table_set(train, [ColumnSpec()] * 4)
     recipe = replace(RECIPES["table"], clusters=1, batch_size=64, learning_rate=5e-3)
     (trainer := Trainer(data, recipe)).advance(1_500)
-    scorer = Scorer.of(data.coding, train, data.points, validation)
+    scorer = TableScorer(data.coding, train, data.points, validation, len(train))
     assert scorer.score(trainer.model.sample(1_000)).closeness < 0.56
 
 

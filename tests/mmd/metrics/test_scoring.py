@@ -9,8 +9,15 @@ from scipy.special import logsumexp
 from mmd import median_distance, score
 from mmd.metrics.neighbours import _least, compare_neighbours, copy_limit, copy_rate
 from mmd.metrics.parzen import best_width, log_density
-from mmd.metrics.result import estimate_fidelity, estimate_log_likelihood
+from mmd.metrics.registry import METRICS
+from mmd.metrics.scorer import Scorer
 from mmd.numerics import distances
+from mmd.transforms.base import Transform
+
+
+def estimate(key, samples, validation):
+    points = validation.flatten(1)
+    return Scorer(Transform(), points, points, points).estimate(samples, [METRICS[key]])[0]
 
 
 def plain_log_density(points, samples, width):
@@ -95,7 +102,7 @@ def test_fidelity_is_won_by_neither_blur_nor_junk_nor_a_lost_mode():
     ]
     assert blurred.log_likelihood > sound.log_likelihood
     assert all(other.fidelity < sound.fidelity - 0.1 for other in (blurred, *others))
-    assert estimate_fidelity(spoilt[0], test) == pytest.approx(scores[1].fidelity)
+    assert estimate("fidelity", spoilt[0], test) == pytest.approx(scores[1].fidelity)
 
 
 def test_standard_error_is_that_of_the_held_out_mean():
@@ -115,5 +122,7 @@ def test_fresh_points_in_a_plane_do_not_count_as_copies():
 
 def test_cheap_estimate_keeps_the_ranking():
     validation, noise = torch.randn(2, 4_000, 10)
-    estimates = [estimate_log_likelihood(noise + shift, validation) for shift in (0, 0.3, 0.6, 2)]
+    estimates = [
+        estimate("log_likelihood", noise + shift, validation) for shift in (0, 0.3, 0.6, 2)
+    ]
     assert estimates == sorted(estimates, reverse=True)

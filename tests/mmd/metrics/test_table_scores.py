@@ -8,9 +8,9 @@ from scipy.stats import ks_2samp
 
 from mmd.metrics import table_similarity
 from mmd.metrics.discrete_parzen import DiscreteParzen
-from mmd.metrics.scorer import Scorer
-from mmd.transforms.base import TableTransform
+from mmd.metrics.table_scorer import TableScorer
 from mmd.transforms.columns import ColumnSpec
+from mmd.transforms.table import TableTransform
 
 KINDS = [ColumnSpec(), ColumnSpec(), ColumnSpec(3), ColumnSpec(step=1), ColumnSpec()]
 
@@ -24,7 +24,7 @@ def rows(count):
 
 def scorer(train, validation, kinds=KINDS):
     coding = TableTransform.fit(train, kinds)
-    return Scorer.of(coding, train, coding.encode(train), validation)
+    return TableScorer(coding, train, coding.encode(train), validation, len(train))
 
 
 @pytest.mark.parametrize("width", [0.005, 0.5, 50])

@@ -13,8 +13,8 @@ from torch.utils._pytree import tree_leaves
 from mmd import RECIPES, Trainer, TrainingSet
 from mmd.families.generator_step import MMDStep
 from mmd.training import cuda_graphs
-from mmd.transforms.base import TableTransform
 from mmd.transforms.columns import ColumnSpec
+from mmd.transforms.table import TableTransform
 
 
 class Recording(TorchDispatchMode):

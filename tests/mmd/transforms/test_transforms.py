@@ -5,8 +5,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmd.transforms.base import RangeTransform, TableTransform, build_transform
+from mmd.transforms.base import RangeTransform
 from mmd.transforms.columns import ColumnSpec
+from mmd.transforms.layouts import build_transform
+from mmd.transforms.table import TableTransform
 
 KINDS = [
     ColumnSpec(),

@@ -115,7 +115,7 @@ def test_test_scores_have_no_part_in_it(finished_run):
 
 
 @pytest.mark.parametrize("kind", ["tune", "train"])
-def test_every_remedy_runs(kind, command, idx_folder, tmp_path, monkeypatch):
+def test_every_suggestion_runs(kind, command, idx_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     budget = ["--iterations", 4] + ["--trials", 1, "--final-iterations", 4] * (kind == "tune")
     assert command(kind, idx_folder, "--out", "my run", "--recipe", "data", *budget).status == 0

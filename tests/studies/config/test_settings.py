@@ -4,15 +4,12 @@ import pytest
 
 from mmd import RECIPES
 from studies.config.budgets import Budget
-from studies.config.objectives import OBJECTIVES
 from studies.config.search_spaces import (
     parameters_of,
     parse_assignments,
-    search_space,
-    starting_point,
     with_parameters,
 )
-from studies.config.settings import RECIPE_NOTES, Settings
+from studies.config.settings import Settings
 from studies.errors import InputError
 
 SETTINGS = Settings(
@@ -60,18 +57,6 @@ def test_only_budgets_may_change_and_only_upwards(tmp_path):
         larger.continued_as(SETTINGS, tmp_path)
     with pytest.raises(InputError, match="fingerprint is f there and g here"):
         SETTINGS.continued_as(replace(SETTINGS, fingerprint="g"), tmp_path)
-
-
-@pytest.mark.parametrize("objective", OBJECTIVES)
-@pytest.mark.parametrize("name", RECIPES)
-def test_search_covers_bandwidth_and_widths_and_contains_its_start(name, objective):
-    recipe, space = starting_point(RECIPES[name], objective), search_space(name, objective)
-    assert ("bandwidth" in space) == (name != "gan")
-    assert {*(f"width_{i + 1}" for i in range(len(recipe.widths)))} <= space.keys()
-    start = parameters_of(recipe)
-    assert all(bounds.low <= start[key] <= bounds.high for key, bounds in space.items())
-    assert with_parameters(recipe, start) == recipe
-    assert RECIPE_NOTES[name]
 
 
 def test_assignments_change_the_recipe():

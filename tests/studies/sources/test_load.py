@@ -91,7 +91,7 @@ def test_npz_names_its_splits_and_labels(tmp_path):
 
 
 def test_long_array_is_mapped_and_subsampled_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr("studies.modalities.array_files.MOST_VALUES", 20_000)
+    monkeypatch.setattr("studies.modalities.arrays.read.MOST_VALUES", 20_000)
     np.save(tmp_path / "a.npy", RANDOM.random((1_000, 200), "float32"))
     dataset = read(tmp_path / "a.npy")
     assert len(dataset.train) == 80

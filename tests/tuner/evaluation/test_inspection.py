@@ -25,14 +25,14 @@ def dataset(customers):
     return load(Source(data=customers), ReadOptions(min_people=1))
 
 
-def exhibit_of(samples, dataset):
+def sample_set_of(samples, dataset):
     return SampleSet(SimpleNamespace(sample=lambda count, seed: samples), dataset)
 
 
 def test_columns_and_pairs_are_those_of_scipy(dataset):
     train = torch.from_numpy(dataset.train)
     shuffled = torch.stack([cells[torch.randperm(len(train))] for cells in train.T], 1)
-    table = inspection.describe(exhibit_of(shuffled, dataset), train, shuffled)
+    table = inspection._aggregates(sample_set_of(shuffled, dataset), train, shuffled)
     for column in table["columns"]:
         assert (column["gap"], column["made"]) == (0, column["real"])
         assert sum(column["real"]) == pytest.approx(1, abs=1e-3)
@@ -59,7 +59,9 @@ def test_witness_describes_the_rows_that_a_model_lacks(dataset, table_run, monke
     train, names = torch.from_numpy(dataset.train), [one.name for one in dataset.schema.columns]
     pro = dataset.schema.columns[names.index("plan")].categories.index("pro")
     samples = train[train[:, names.index("plan")] != pro]
-    monkeypatch.setattr(inspector, "Exhibit", lambda model, dataset: exhibit_of(samples, dataset))
+    monkeypatch.setattr(
+        inspector, "SampleSet", lambda model, dataset: sample_set_of(samples, dataset)
+    )
     monkeypatch.setattr(Inspection, "read", lambda folder: None)
     found = inspector.inspect(RunFolder(table_run), dataset, with_baselines=False)
     assert (found.p_value, found.faults[0]) == (0.01, "collapsed")

@@ -14,14 +14,17 @@ from mmd.training.optimiser import Optimiser
 from reports.page import write_report
 from studies.config.budgets import Budget, BudgetRequest
 from studies.errors import InputError, RunError
+from studies.files import replacing
+from studies.modalities.images import Images
 from studies.sources.presets import PRESETS, Preset
 from tuner import validation
+from tuner.provenance import ValidationResult
 from tuner.ranking import rung_values
-from tuner.request import Request
+from tuner.request import Request, Runtime
 from tuner.run import coordinator
 from tuner.run.launch import launch
-from tuner.storage.best_model import load_model, read_origin
-from tuner.storage.folder import RunFolder, replacing
+from tuner.storage.best_model import load_model
+from tuner.storage.folder import RunFolder
 from tuner.storage.inspection import Inspection
 from tuner.storage.records import Record
 from tuner.workers import pool, streams
@@ -78,7 +81,7 @@ def test_bad_full_run_leaves_the_trials_model(tmp_path, monkeypatch, harm):
     def harmful(trainer, iterations, *arguments):
         yield from leg(trainer, iterations, *arguments)
         if iterations > SMALL.iterations:
-            trainer.model.decoder.output.bias.data += 9 if harm == "worsens" else torch.nan
+            trainer.model.nets.decoder.output.bias.data += 9 if harm == "worsens" else torch.nan
 
     monkeypatch.setattr(Trainer, "leg", harmful)
     record = small_run(tmp_path)
@@ -91,26 +94,26 @@ def test_bad_full_run_leaves_the_trials_model(tmp_path, monkeypatch, harm):
 def test_copying_model_is_recognised(monkeypatch):
     dataset = PRESETS["digits"].load(None)
     data = TrainingSet(torch.from_numpy(dataset.train))
-    referee = validation.Validator(data, torch.from_numpy(dataset.validation))
+    referee = validation.Validator(data, torch.from_numpy(dataset.validation), Images())
     trainer = Trainer(data, RECIPES["code"])
-    honest = referee.verdict(trainer.model)
+    honest = referee.validate(trainer.model)
     monkeypatch.setattr(Model, "sample", lambda *_: data.points)
-    copying = referee.verdict(trainer.model)
+    copying = referee.validate(trainer.model)
     assert (honest.copies, copying.copies) == (False, True)
     assert copying.score.log_likelihood > honest.score.log_likelihood
 
 
 def test_copying_model_is_neither_promoted_nor_kept_over_an_honest_one(tmp_path, monkeypatch):
-    verdict, calls = validation.Validator.verdict, []
+    verdict, calls = validation.Validator.validate, []
 
     def only_the_second_is_honest(referee, model):
         calls.append(score := verdict(referee, model).score)
         copies = len(calls) != 2
-        return validation.ValidationResult(replace(score, log_likelihood=999.0 * copies), copies)
+        return ValidationResult(replace(score, log_likelihood=999.0 * copies), copies)
 
-    monkeypatch.setattr(validation.Validator, "verdict", only_the_second_is_honest)
+    monkeypatch.setattr(validation.Validator, "validate", only_the_second_is_honest)
     record = small_run(tmp_path)
-    origin = read_origin(RunFolder(tmp_path))
+    origin = RunFolder(tmp_path).read_provenance()
     assert len(calls) > 3
     assert (record.full_run["trial"], origin.trial, origin.verdict.copies) == (1, 1, False)
     assert origin.iterations == SMALL.iterations
@@ -131,7 +134,7 @@ def test_fidelity_objective_steers_the_trials_and_the_stored_model(tmp_path):
 def test_both_objectives_prune_by_dominance_and_promote_the_knee(tmp_path, monkeypatch):
     """The knee, trial 1, is not the stored model until the later trials have widened the front."""
     planted = iter([(10, 0.9), (20, 0.7), (19, 0.8), (40, 0.1), (30, 0.2), (5, 0.1)])
-    verdict, estimate, known = validation.Validator.verdict, validation.Validator.estimate, {}
+    verdict, estimate, known = validation.Validator.validate, validation.Validator.estimate, {}
 
     def values(model):
         return known.get(model.recipe) or known.setdefault(model.recipe, next(planted))
@@ -139,13 +142,13 @@ def test_both_objectives_prune_by_dominance_and_promote_the_knee(tmp_path, monke
     def planted_verdict(referee, model):
         nats, fidelity = values(model)
         score = replace(verdict(referee, model).score, log_likelihood=nats, fidelity=fidelity)
-        return validation.ValidationResult(score, False)
+        return ValidationResult(score, False)
 
     def planted_estimate(referee, model, objective):
         assert len(estimate(referee, model, objective)) == 2
         return values(model)
 
-    monkeypatch.setattr(validation.Validator, "verdict", planted_verdict)
+    monkeypatch.setattr(validation.Validator, "validate", planted_verdict)
     monkeypatch.setattr(validation.Validator, "estimate", planted_estimate)
     record = small_run(
         tmp_path, BudgetRequest(trials=6, iterations=9, final_iterations=9), objective="both"
@@ -261,7 +264,7 @@ def test_time_budget_sets_the_counts(tmp_path, monkeypatch):
     monkeypatch.setattr(Optimiser, "step", slow_step)
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
-    record = small_run(tmp_path, BudgetRequest(seconds=20), device="cpu")
+    record = small_run(tmp_path, BudgetRequest(seconds=20), runtime=Runtime(device="cpu"))
     assert record.settings.budget.trials == len(record.trials) > 1
     assert record.summary["final"]["iterations"] > record.settings.budget.iterations
     assert 16 < record.seconds <= 20

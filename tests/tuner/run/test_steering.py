@@ -9,7 +9,6 @@ from optuna.trial import TrialState
 import tuner
 from tuner.request import Request
 from tuner.run.launch import launch
-from tuner.storage.best_model import read_origin
 from tuner.storage.folder import RunFolder
 from tuner.storage.records import Record
 
@@ -64,7 +63,7 @@ def test_promoted_trial_gives_the_model_and_the_earlier_one_can_be_brought_back(
     assert picked.trials == first.trials
     assert (run / f"model-{best}.safetensors").read_bytes() == model
     assert "finished already" in command("tune", "--out", run).err
-    assert read_origin(folder).trial == worst
+    assert folder.read_provenance().trial == worst
 
     back = command("promote", run, "--trial", best)
     assert (back.status, "Iteration" in back.err) == (0, False)

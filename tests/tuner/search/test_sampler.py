@@ -6,7 +6,9 @@ import pytest
 from optuna.distributions import FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from studies.config.search_spaces import SEARCH_SPACES, SHARP_CODES
+from mmd import RECIPES
+from mmd.data_spec import DataSpec
+from studies.config.search_spaces import search_space
 from tuner.ranking import normal_scores
 from tuner.search.sampler import RankSampler
 
@@ -73,8 +75,11 @@ def test_resumed_study_makes_the_proposals_of_an_unbroken_one():
     assert study_with(unbroken.trials[:2], seed=1).ask(SPACE).params != proposals[2]
 
 
-@pytest.mark.parametrize("space", [*SEARCH_SPACES.values(), SHARP_CODES])
-def test_proposals_lie_on_the_grid_and_reach_its_ends(space):
+@pytest.mark.parametrize(
+    ("name", "objective"), [*((name, "kde") for name in RECIPES), ("code", "fidelity")]
+)
+def test_proposals_lie_on_the_grid_and_reach_its_ends(name, objective):
+    space = search_space(RECIPES[name], objective, DataSpec())
     sampler = RankSampler(space, {name: bounds.low for name, bounds in space.items()}, 0)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     aim = "latent_size" if "latent_size" in space else "width_1"

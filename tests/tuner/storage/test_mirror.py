@@ -15,7 +15,7 @@ import pytest
 import sqlalchemy
 
 from studies.config.budgets import BudgetRequest
-from tuner.request import Request
+from tuner.request import Request, Runtime
 from tuner.run.launch import launch
 from tuner.storage.folder import RunFolder
 from tuner.storage.mirror import Mirror
@@ -81,8 +81,7 @@ def test_server_that_crashes_in_mid_run_ends_with_the_whole_study(
         out=run,
         recipe="data",
         requested=BudgetRequest(trials=4, iterations=9, final_iterations=9),
-        storage=server.url,
-        device="cpu",
+        runtime=Runtime(storage=server.url, device="cpu"),
     )
     launch(
         request, lambda progress: [events.pop(name, lambda: 0)() for name in progress.iterations]

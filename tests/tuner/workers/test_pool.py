@@ -4,7 +4,7 @@ import torch
 
 from mmd import RECIPES, Parts
 from mmd.disclosure import Disclosure
-from mmd.families.spaces import Autoencoder
+from mmd.families.code.autoencoder import Autoencoder
 from mmd.transforms.base import Transform
 from studies.data.schema import Schema
 from tuner.storage.checkpoints import Checkpoints

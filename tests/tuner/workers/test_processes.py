@@ -68,7 +68,7 @@ def test_trial_that_crashes_hangs_or_wants_too_much_fails_alone(idx_folder, tmp_
     # Nothing but the trial that hangs is on this clock, so a slow machine fails nothing else.
     monkeypatch.setattr("tuner.run.launch.close", lambda *_: None)
     monkeypatch.setattr("tuner.run.launch.promote", lambda *_: None)
-    monkeypatch.setattr("tuner.run.launch._patience", lambda *_: 0.5)
+    monkeypatch.setattr("tuner.run.plan._patience", lambda *_: 0.5)
     assert "it hung" in reasons(tune(idx_folder, tmp_path, {14: "hangs"}, trials=5, workers=1))[4]
     assert not [one for one in psutil.Process().children() if "LokyProcess" in str(one.cmdline())]
 

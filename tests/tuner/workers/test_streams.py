@@ -4,7 +4,7 @@ import pytest
 from optuna.trial import TrialState
 
 from studies.config.budgets import BudgetRequest
-from tuner.request import Request
+from tuner.request import Request, Runtime
 from tuner.run import coordinator
 from tuner.run.launch import launch
 from tuner.storage.folder import RunFolder
@@ -15,7 +15,9 @@ from tuner.workers import pool, streams
 @pytest.fixture
 def wanted(tmp_path, device):
     requested = BudgetRequest(trials=4, iterations=36, final_iterations=36)
-    return Request(out=tmp_path / "lanes", requested=requested, device=device, recipe="data")
+    return Request(
+        out=tmp_path / "run", requested=requested, recipe="data", runtime=Runtime(device=device)
+    )
 
 
 def curves(request):
@@ -23,11 +25,11 @@ def curves(request):
 
 
 def test_trials_at_once_score_as_they_do_alone_even_when_interrupted(wanted, monkeypatch, caplog):
-    monkeypatch.setitem(streams.STREAMS, wanted.device, 1)
+    monkeypatch.setitem(streams.STREAMS, wanted.runtime.device, 1)
     alone = curves(replace(wanted, out=wanted.out.with_name("alone")))
 
-    monkeypatch.setitem(streams.STREAMS, wanted.device, 3)
-    monkeypatch.setitem(streams.TURN, wanted.device, 10)
+    monkeypatch.setitem(streams.STREAMS, wanted.runtime.device, 3)
+    monkeypatch.setitem(streams.TURN, wanted.runtime.device, 10)
     monkeypatch.setattr(pool, "CHECKPOINT_SECONDS", -1)
     monkeypatch.setattr(pool, "TICK_SECONDS", 1e-9)
     monkeypatch.setattr(coordinator, "PROGRESS_SECONDS", -1)
@@ -42,6 +44,6 @@ def test_trials_at_once_score_as_they_do_alone_even_when_interrupted(wanted, mon
     assert [trial.state for trial in stopped.trials] == [TrialState.RUNNING] * 3
     assert len([*(wanted.out / "checkpoints").iterdir()]) == 3
 
-    monkeypatch.setitem(streams.STREAMS, wanted.device, 2)  # As on another machine.
+    monkeypatch.setitem(streams.STREAMS, wanted.runtime.device, 2)  # As on another machine.
     assert curves(wanted) == alone
     assert "Training without" not in caplog.text

@@ -236,7 +236,7 @@ def as_read(path, content, **options):
     """The columns by their names, each with its cells in the file's order."""
     path.write_text(content, "utf-8")
     reading = ReadOptions(**options)
-    columns, cells, _ = read_table([read_raw(path, reading, "")], reading)
+    columns, cells, _ = read_table(read_raw(path, reading, ""), reading)
     return {column.name: (column, own) for column, own in zip(columns, cells.T, strict=True)}
 
 
@@ -473,7 +473,7 @@ def test_parquet_views_and_old_dates_keep_their_values(tmp_path):
         table, tmp_path / "old.parquet", use_deprecated_int96_timestamps=True, store_schema=False
     )
     view, old = (
-        read_table([read_raw(tmp_path / name, ReadOptions(), "")], ReadOptions())
+        read_table(read_raw(tmp_path / name, ReadOptions(), ""), ReadOptions())
         for name in ("view.parquet", "old.parquet")
     )
     assert view.columns[0].categories == ("east", "north", "south")

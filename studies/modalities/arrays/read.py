@@ -4,44 +4,55 @@ import re
 import zipfile
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from studies.data.read_options import MAX_PIXELS, ReadOptions
 from studies.data.splits import MOST_ROWS, subsample
 from studies.errors import InputError, suggestion
+from studies.modalities.transfer import Raw, ReadRequest
 
 MAX_ROW_VALUES = 3 * MAX_PIXELS
 MOST_VALUES = 2**28  # 1 GB as float32. A longer array is subsampled.
 MAX_PACKED_BYTES = 4 * 10**9
+NARROW = 128  # Values in a row, up to which an array is modelled as a table.
 SMALLEST_IMAGE = 4
 SPLIT_WORDS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2}
 UNREADABLE = (ValueError, EOFError, OSError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True, kw_only=True)
-class RawArray:
-    """The rows of one array, file or folder."""
-
-    origin: str
+class RawArray(Raw):
+    noun = "an array"
     values: NDArray[Any]
     labels: NDArray[Any] | None = None
-    split: int = 0
-    """The index in `SPLITS` that its source gives it."""
+    container: str = "numpy"
     pictures: bool = False
     """Whether it is known to hold images."""
     levels: tuple[float, ...] = ()
     """See `Schema.levels`."""
     names: Sequence[Path] | NDArray[np.intp] = ()
     """Of each row in its source, where that is not its position here."""
-    notes: list[str] = field(default_factory=list)
 
 
-def read_npy(path: Path, reading: ReadOptions) -> list[RawArray]:
+def read_array(request: ReadRequest) -> list[RawArray] | None:
+    data, reading = request.data, request.reading
+    if request.suffix == ".npz":  # Only training rows need a class.
+        return read_npz(data, replace(reading, label="") if request.like else reading)
+    if isinstance(data, Path):
+        return read_npy(data) if request.suffix == ".npy" else None
+    if not torch.is_tensor(data):
+        return [from_array(data, request.name, request.labels)]
+    data = (data.float() if data.dtype == torch.bfloat16 else data).detach().cpu().numpy()
+    return [replace(from_array(data, request.name, request.labels), container="torch")]
+
+
+def read_npy(path: Path) -> list[RawArray]:
     """The file is mapped, which also rules out pickled objects."""
     try:
         values = np.lib.format.open_memmap(path, mode="r")
@@ -149,6 +160,20 @@ def picture_axes(shape: tuple[int, ...]) -> tuple[int, ...] | None:
         if channels in (1, 3) and min(sides) >= SMALLEST_IMAGE:
             return axes
     return None
+
+
+def as_pixels(values: NDArray[Any]) -> NDArray[np.float32]:
+    pixels: NDArray[np.float32] = np.divide(
+        values, 255 if values.dtype == np.uint8 else 1, dtype=np.float32
+    )
+    return pixels
+
+
+def as_cells(block: RawArray) -> NDArray[Any]:
+    values = block.values.reshape(len(block.values), -1)
+    return values.astype(
+        {"bool": "uint8", "float16": "float32"}.get(values.dtype.name, values.dtype)
+    )
 
 
 def _stem(name: str) -> tuple[str, int]:

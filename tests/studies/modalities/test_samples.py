@@ -66,7 +66,7 @@ SPELLINGS = {
 def test_cells_are_written_as_they_were_read(tmp_path, way):
     rows = [f"{cell};{index % 3}\r\n" for index, cell in enumerate(SPELLINGS[way])]
     (tmp_path / "t.csv").write_bytes(content := "".join(["x;n\r\n", *rows]).encode("utf-8-sig"))
-    sheet = load.read(tmp_path / "t.csv", ReadOptions(), "")
+    (sheet,) = load.read(tmp_path / "t.csv", ReadOptions(), "")
     columns, cells, _ = read_table([sheet], ReadOptions())
     schema = Schema.from_json(Schema(columns=tuple(columns), dialect=sheet.dialect).to_json())
     write.write_text(file := io.BytesIO(), schema.columns, np.split(cells, 2), schema.dialect)

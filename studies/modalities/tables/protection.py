@@ -1,6 +1,6 @@
-"""A data set under the rule of disclosure, before any model or view is made of it."""
+"""A table under the rule of disclosure, before any model or view is made of it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,16 +9,14 @@ from numpy.typing import NDArray
 
 from mmd.disclosure import Disclosure
 from mmd.transforms.columns import ColumnSpec
-from studies.data.read_options import MIN_PEOPLE, ReadOptions
+from studies.data.read_options import ReadOptions
 from studies.data.schema import Column
 from studies.data.splits import FEWEST_PEOPLE, Indices
 from studies.errors import InputError
-from studies.modalities.tables.parsing import FEW_VALUES, Cells
+from studies.modalities.assembly import FEWEST_OF_A_CLASS
+from studies.modalities.tables.parsing import Cells
 from studies.modalities.tables.pooling import pool_categories, pool_numbers
 from studies.modalities.tables.table import Table
-
-FEWEST_OF_A_CLASS = 8  # The model of a smaller class would be those people.
-MOST_COPIES = 20  # A row with more is common, and no accident of saving.
 
 
 class Protected(NamedTuple):
@@ -58,18 +56,6 @@ def people_of(
     return None
 
 
-def copies_as_people(values: NDArray[Any], copies: Indices, columns: tuple[Column, ...]) -> Indices:
-    """A measured row that was saved twice is one person. Rows of categories repeat by nature."""
-    alone, sizes = len(copies) + np.arange(len(copies)), np.bincount(copies)
-    if sizes.max() == 1:
-        return copies
-    measured = not columns or any(
-        not column.categories and len(pd.unique(cells)) > FEW_VALUES
-        for column, cells in zip(columns, values.T, strict=True)
-    )
-    return np.where(measured & (sizes[copies] <= MOST_COPIES), copies, alone)
-
-
 def protect_table(
     columns: list[Column],
     cells: Cells,
@@ -96,23 +82,3 @@ def protect_table(
         columns[index] = column
         kinds.append(ColumnSpec(len(column.categories), column.scale, column.step, exact))
     return Protected(columns, by_column.T, np.ascontiguousarray(pooled.T), kinds)
-
-
-def protect_array(train: NDArray[Any], disclosure: Disclosure) -> None:
-    """Cut each column to ends that are no one row's, since a model keeps its data's ranges."""
-    if disclosure.least > 1:
-        rows = train.reshape(len(train), -1)
-        np.clip(rows, *disclosure.ends(rows), out=rows)
-
-
-def require_people(disclosure: Disclosure, origin: str, notes: list[str]) -> None:
-    if (count := len(disclosure.firsts)) < (least := disclosure.least):
-        raise InputError(
-            f"--min-people is {least}, but the training rows of {origin} are of {count}; lower it"
-        )
-    if least < MIN_PEOPLE:
-        notes.append(f"With --min-people {least}, the model and its samples hold real values.")
-    else:
-        notes.append(
-            f"Values that fewer than {least} people share are pooled; --min-people 1 keeps them."
-        )

@@ -1,0 +1,77 @@
+"""The half of a model family that is built, trained and sampled."""
+
+import math
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+from mmd.families.recipe import Recipe
+from mmd.nets.parts import Parts
+from mmd.training.stages import GeneratorStep, Stage
+from mmd.training.training_set import TrainingSet
+from mmd.transforms.base import Transform
+from mmd.transforms.classes import Classes
+
+
+class Nets(nn.Module, ABC):
+    """From noise to points of `shape`. Its attributes' names are the keys in model files."""
+
+    generator: nn.Module
+    """The MMD net."""
+    noise_size: int
+    """The columns of standard normal noise. With classes, the last one picks the class."""
+    stratified = False
+    """Whether that last column picks a part of the model, which should get its exact share."""
+    block_rows: int | None = None
+    """Rows to evaluate at once, where more would fall out of the processor's cache."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        shape: tuple[int, ...],
+        coding: Transform,
+        classes: Classes | None,
+        parts: Parts,
+    ) -> None:
+        super().__init__()
+        self.recipe, self.shape, self.parts = recipe, shape, parts
+        self.coding, self.classes = coding, classes
+        self.build(math.prod(shape), classes.count if classes else 0)
+
+    @abstractmethod
+    def build(self, dimensions: int, classes: int) -> None:
+        """Make the `generator` and any other nets, and set `noise_size`. Torch is seeded."""
+
+    @abstractmethod
+    def stages(self, data: TrainingSet, seed: int) -> tuple[Stage, GeneratorStep]:
+        """What learns first, and the step that then trains the generator."""
+
+    @classmethod
+    def prepare(cls, data: TrainingSet) -> None:
+        """Compute now what trials will share, since those on one GPU do not wait for each other."""
+
+    def generate(self, noise: Tensor) -> Tensor:
+        """The MMD net's outputs."""
+        outputs: Tensor = self.generator(noise)
+        return outputs
+
+    def snap(self, outputs: Tensor) -> Tensor:
+        """Those outputs, as the kernel should see them."""
+        return self.coding.snap(outputs)
+
+    def decode(self, outputs: Tensor) -> Tensor:
+        """Those outputs, as points."""
+        return outputs.reshape(outputs.shape[0], *self.shape)
+
+    def forward(self, noise: Tensor) -> Tensor:
+        return self.decode(self.generate(noise))
+
+    def between(self, noise: Tensor, shares: Tensor) -> Tensor:
+        """The points at (S, 1) shares of each way from the noise's first half to its second."""
+        # Along an arc, on which every point is standard normal. A line would pass near the mean.
+        (start, end), angles = noise[:, None].chunk(2), shares * torch.pi / 2
+        between = start * angles.cos() + end * angles.sin()
+        if self.classes is not None or self.stratified:
+            between[..., -1] = start[..., -1]
+        return self.forward(between.flatten(0, 1))
