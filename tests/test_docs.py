@@ -122,3 +122,10 @@ def test_links_resolve(root, page):
 
 def test_readme_lists_every_page(root):
     assert set(PAGES) - set(links(root / "README.md")) == {"README.md"}
+
+
+def test_source_files_that_the_manual_names_exist(root):
+    text = "".join(page.read_text("utf-8") for page in (root / "docs").glob("*.md"))
+    named = re.findall(r"`((?:mmd|studies|tuner|reports|tests)/[a-z_/]+(?:\.py)?)`", text)
+    assert named
+    assert [path for path in named if not (root / path).exists()] == []
