@@ -65,3 +65,9 @@ def test_earlier_runs_study_file_trains_it_again_under_the_rule(command, root, t
     assert b'\\"rare\\"' not in (tmp_path / "again/model.safetensors").read_bytes()
     (run / "visits.csv").write_text((run / "visits.csv").read_text().replace("w1;", "w2;"))
     assert "fingerprint" in command("tune", run / "study.toml", "--out", tmp_path / "other").err
+
+
+def test_damaged_list_of_inputs_is_no_error(command, root, tmp_path):
+    run = shutil.copytree(root / "tests/stored/format-3", tmp_path / "run")
+    (run / "inputs.json").write_text('{"files": [], "places": [], "images": ["no-space"]}')
+    assert command("sample", run, "-o", tmp_path / "s.csv").status == 0

@@ -121,7 +121,7 @@ def checked(recipe: Recipe, values: Mapping[str, Any]) -> Parameters:
                 if kind is str
                 else msgspec.convert(float(str(value)), kind, strict=False)
             )
-        except ValueError:
+        except (ValueError, msgspec.ValidationError):
             wanted = "a whole number" if kind is int else "a number such as 0.5"
             raise InputError(f"{name} needs {wanted}, got {value!r}") from None
     with_parameters(recipe, parameters)

@@ -1,6 +1,6 @@
 """Workers in processes of this machine.
 
-Each is one of loky's processes, which start afresh (safe after CUDA), import no main script
+Each is one of joblib's loky processes, which start afresh (safe after CUDA), import no main script
 (safe in a notebook) and take closures. They are not loky's pool, in which one death breaks all
 workers, and a worker that grows by 300 MB is replaced along with its training states.
 """
@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from multiprocessing import resource_tracker
+from multiprocessing import get_context, resource_tracker
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,6 @@ from typing import Any
 import joblib
 import psutil
 from cloudpickle import dumps, loads
-from loky.backend import get_context
 
 from studies.errors import InputError, RunError
 from tuner.signals import STOPS
@@ -40,7 +39,7 @@ class Process(Host):
     _process: Any = None
 
     def start(self) -> None:
-        context = get_context("loky")
+        context: Any = get_context("loky")  # Importing joblib has registered it.
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(
             target=_serve,

@@ -73,6 +73,7 @@ def test_assignments_change_the_recipe():
         ("bandwidth=0,3", "a number such as"),
         ("bandwidth=nan", "must lie between"),
         ("width_1=1.5", "whole number"),
+        ("width_1=inf", "whole number"),
         ("width_1=99999999", "must lie between"),
         ("kernel=linear", "must be one of rbf"),
     ],
