@@ -48,6 +48,16 @@ READING: dict[str, dict[str, Any]] = {
         "type": int,
         "help": "that must share a value for it to be kept (default 5); 1 for data of no people",
     },
+    "rules": {
+        "metavar": "RULE",
+        "action": "append",
+        "help": "that every sample keeps, such as 'start <= end'; may be repeated",
+    },
+    "drop_rules": {"metavar": "RULE", "action": "append", "help": "of those that are found"},
+    "find_rules": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "keep the rules that all training rows keep (default: yes)",
+    },
     "real_images": {
         "action": argparse.BooleanOptionalAction,
         "help": "store and show training images (default: if they are from image files)",
@@ -72,6 +82,7 @@ MACHINE: dict[str, dict[str, Any]] = {
     "ray": {"metavar": "ADDRESS", "help": "train on this Ray cluster"},
     "storage": {"metavar": "URL", "help": "keep the study in PostgreSQL too, for a team"},
 }
+NOT_COMPARED = ("validation", "test", "label", "real_images", "rules", "drop_rules", "find_rules")
 PORT = 8080
 TIMED = ("tune", "train", "promote", "reproduce")
 
@@ -187,14 +198,36 @@ def build_parser() -> argparse.ArgumentParser:
         "--where",
         action="append",
         default=[],
-        type=_condition,
-        metavar="COLUMN=VALUE",
-        help="only samples of this class, or with this value; may be repeated",
+        metavar="CONDITION",
+        help="such as plan=pro, plan!=free or 'price>=100'; may be repeated, also for more values",
+    )
+    mix = sample.add_mutually_exclusive_group()
+    mix.add_argument("--balance", metavar="COLUMN", help="give its categories equal shares")
+    mix.add_argument(
+        "--share",
+        dest="shares",
+        action="append",
+        default=[],
+        nargs=2,
+        metavar=("COLUMN=VALUE", "SHARE"),
+        help="the share of the samples that has this value, such as 0.3; may be repeated",
     )
     sample.add_argument(
         "--plain",
         action="store_true",
         help="UTF-8, commas, bare numbers and ISO dates, whatever the data's file had",
+    )
+
+    fill = command("fill", "fill a table's empty cells, given the rest of each row")
+    fill.add_argument("folder", type=_path, metavar="RUN", help="a run folder")
+    fill.add_argument("file", type=_path, metavar="FILE", help="a CSV or Parquet file")
+    fill.add_argument("-o", dest="output", type=_output(), required=True, help="its filled copy")
+    fill.add_argument("--columns", nargs="+", metavar="NAME", help="those to fill (default: all)")
+    fill.add_argument(
+        "--draws",
+        type=_whole(1, 1_000),
+        metavar="N",
+        help="random copies, in place of best guesses",
     )
 
     export = command("export", "write a generator that runs with torch alone")
@@ -210,9 +243,7 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "--permutations", type=_whole(19, 9_999), default=999, metavar="N", help="(default 999)"
     )
-    for name in [
-        name for name in READING if name not in ("validation", "test", "label", "real_images")
-    ]:
+    for name in [name for name in READING if name not in NOT_COMPARED]:
         compare.add_argument("--" + name.replace("_", "-"), **READING[name])
 
     papers = command("reproduce", "run an experiment of the papers")
@@ -247,7 +278,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     for reader in (promote, sample, export, status, dashboard):
         reader.add_argument("folder", type=_path, metavar="RUN", help="a run folder")
-    for seeded in (sample, compare, papers):
+    for seeded in (sample, fill, compare, papers):
         seeded.add_argument("--seed", type=_whole(0, 2**32 - 1), default=0, help="(default 0)")
     for printer in (evaluate, compare, status):
         printer.add_argument(
@@ -314,7 +345,8 @@ def _add_data_options(parser: argparse.ArgumentParser) -> None:
         "--data", type=_path, metavar="PATH", help="where a preset's or a study file's data is"
     )
     for name, keywords in READING.items():
-        group.add_argument("--" + name.replace("_", "-"), **keywords)
+        flag = name.removesuffix("s") if keywords.get("action") == "append" else name
+        group.add_argument("--" + flag.replace("_", "-"), dest=name, **keywords)
 
 
 def _reading(options: dict[str, Any]) -> dict[str, Any]:
@@ -325,12 +357,6 @@ def _reading(options: dict[str, Any]) -> dict[str, Any]:
             raise InputError(f"--column takes NAME=KIND, as in zip=category; got {assignment!r}")
         given.setdefault("columns", {})[name] = kind.strip().lower()
     return given
-
-
-def _condition(text: str) -> str:
-    if "=" not in text:
-        raise argparse.ArgumentTypeError(f"needs COLUMN=VALUE, got {text}")
-    return text
 
 
 def _whole(low: int, high: int = 10**9) -> Callable[[str], int]:

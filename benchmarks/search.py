@@ -27,7 +27,6 @@ from mmd.data_spec import DataSpec
 from mmd.training.loop import DivergedError
 from studies.config.budgets import MAX_COUNT, Budget, BudgetRequest
 from studies.config.search_spaces import Parameters, search_space, with_parameters
-from studies.modalities.registry import modality_of
 from studies.sources.location import locate
 from tuner.request import Request, Runtime
 from tuner.run.coordinator import Progress
@@ -61,9 +60,7 @@ class Task:
     def load(self) -> tuple[TrainingSet, Validator]:
         dataset = locate(self.source, self.data, {}).load()
         data = TrainingSet(torch.from_numpy(dataset.train))
-        return data, Validator(
-            data, torch.from_numpy(dataset.validation), modality_of(dataset.schema)
-        )
+        return data, Validator(data, torch.from_numpy(dataset.validation), dataset.schema)
 
     def random_parameters(self, seed: int) -> Parameters:
         optuna.logging.set_verbosity(optuna.logging.ERROR)

@@ -1,42 +1,62 @@
-"""CTGAN and TVAE, trained for a given time at their default settings.
+"""Other generators of tables, as a script, since TabularARGN pins other versions of our libraries.
 
-The `ctgan` package takes no missing numbers, and neither clips nor rounds. It is helped with all
-three, as its makers' SDV helps it.
+    python table_peers.py PEER TRAIN.csv SAMPLES.csv COUNT
+
+It prints the seconds that fitting took, and those that sampling took.
 """
 
+import sys
 import time
-from collections.abc import Iterable, Iterator
-from unittest import mock
+from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-PEERS = ("CTGAN", "TVAE")
+LEAF_ROWS = 5  # The default of synthpop, which made the method known.
 
 
-def fit_and_sample(name: str, table: pd.DataFrame, seconds: float, count: int) -> pd.DataFrame:
-    import ctgan
+class SequentialCART:
+    """Each cell is that of a random training row in the same leaf of a tree on earlier columns."""
 
-    numeric = list(table.select_dtypes("number"))
-    gaps = {f"{column} missing": column for column in numeric if table[column].isna().any()}
-    filled = table.assign(**{flag: table[column].isna() for flag, column in gaps.items()})
-    filled = filled.fillna(table[numeric].mean()).fillna("missing")
-    peer, deadline = getattr(ctgan, name)(epochs=10**9), time.monotonic() + seconds
-    peer.set_random_state(0)
+    def fit(self, table: pd.DataFrame) -> None:
+        self._table, self._trees = table, []
+        numbers = table.select_dtypes("number")
+        codes = table.apply(lambda cells: pd.factorize(cells, use_na_sentinel=False)[0])
+        self._codes = codes.assign(**numbers.fillna(numbers.min() - 1)).to_numpy(np.float32)
+        for index, name in enumerate(table.columns[1:], 1):
+            kind = DecisionTreeRegressor if name in numbers else DecisionTreeClassifier
+            tree = kind(min_samples_leaf=LEAF_ROWS, random_state=0)
+            self._trees.append(tree.fit(self._codes[:, :index], self._codes[:, index]))
 
-    def until_deadline(epochs: Iterable[int], **_: object) -> Iterator[int]:
-        for epoch in epochs:
-            yield epoch
-            if time.monotonic() > deadline:
-                return
+    def sample(self, count: int) -> pd.DataFrame:
+        random = np.random.default_rng(0)
+        donors = [random.integers(len(self._table), size=count)]
+        made = self._codes[donors[0]]
+        for index, tree in enumerate(self._trees, 1):
+            real, own = (tree.apply(rows[:, :index]) for rows in (self._codes, made))
+            order = real.argsort()
+            ends = (np.searchsorted(real[order], own, side) for side in ("left", "right"))
+            donors.append(order[random.integers(*ends)])
+            made[:, index] = self._codes[donors[-1], index]
+        pairs = zip(self._table.items(), donors, strict=True)
+        return pd.DataFrame({name: cells.to_numpy()[rows] for (name, cells), rows in pairs})
 
-    # The progress bar around its epochs is the only place where training can be stopped.
-    with mock.patch(f"{type(peer).__module__}.tqdm", until_deadline):
-        peer.fit(filled, [column for column in filled if column not in numeric])
-    samples: pd.DataFrame = peer.sample(count)
-    for column in numeric:
-        real = table[column].dropna()
-        decimals = next((places for places in range(9) if real.round(places).equals(real)), 9)
-        samples[column] = samples[column].clip(real.min(), real.max()).round(decimals)
-    for flag, column in gaps.items():
-        samples[column] = samples[column].mask(samples[flag].astype(bool))
-    return samples[table.columns].mask(lambda cells: cells == "missing")
+
+def _argn() -> SequentialCART:
+    from mostlyai.engine import TabularARGN
+
+    peer: SequentialCART = TabularARGN(random_state=0)
+    return peer
+
+
+PEERS: dict[str, Callable[[], SequentialCART]] = {"TabularARGN": _argn, "CART": SequentialCART}
+
+if __name__ == "__main__":
+    name, train, samples, count = sys.argv[1:]
+    peer, table, started = PEERS[name](), pd.read_csv(train), time.perf_counter()
+    peer.fit(table)
+    fitted = time.perf_counter()
+    made = peer.sample(int(count))
+    print(fitted - started, time.perf_counter() - fitted)
+    made.to_csv(samples, index=False)

@@ -6,7 +6,6 @@ an array's ranges, the clusters of a model's noise, and the report's views of th
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -52,19 +51,15 @@ class Disclosure:
     def pooled(self, values: Numbers, exact: Numbers, scale: float = 1, step: float = 0) -> Numbers:
         """A column in which each value that is not `exact` is the mean of enough people near it.
 
-        Too few people between two exact values take the nearer of those. The lowest and the highest
-        mean are rounded inwards to the column's grid, whose values lie `step / scale` apart.
+        If too few people have such values, they take the nearest exact one. The lowest and the
+        highest mean are rounded inwards to the column's grid of step `step / scale`.
         """
         result, present = values.copy(), ~np.isnan(values)
         rows = np.flatnonzero(present & ~np.isin(values, exact))
-        if not len(rows):
-            return result
         rows = rows[np.argsort(values[rows], kind="stable")]
-        groups = self.of(rows)._neighbours(values[rows], np.searchsorted(exact, values[rows]))
-        lonely, rows, groups = rows[groups < 0], rows[groups >= 0], groups[groups >= 0]
-        halfway = exact[:-1] / 2 + exact[1:] / 2
-        result[lonely] = exact[np.searchsorted(halfway, values[lonely])] if len(exact) else np.nan
-        if not len(rows):
+        if not len(rows) or (groups := self.of(rows)._neighbours(values[rows])) is None:
+            halfway = exact[:-1] / 2 + exact[1:] / 2
+            result[rows] = exact[np.searchsorted(halfway, values[rows])] if len(exact) else np.nan
             return result
         own, known = values[rows], self.of(present)
         low, high = (sign * known._fence(sign * values[present]) for sign in (-1, 1))
@@ -91,8 +86,8 @@ class Disclosure:
         low, high = np.concatenate(lows), np.concatenate(highs)
         return np.minimum(low, high), np.maximum(low, high)
 
-    def _neighbours(self, rising: Numbers, stretches: Indices) -> Indices:
-        """Groups of enough people within each stretch, or -1 where a stretch has too few.
+    def _neighbours(self, rising: Numbers) -> Indices | None:
+        """Each value's group of enough people, if there are enough for one.
 
         A group never divides equal values, and ends at a wide gap rather than just before one.
         """
@@ -100,24 +95,20 @@ class Disclosure:
         ahead = np.lib.stride_tricks.sliding_window_view(np.pad(gaps, (0, self.least)), self.least)
         # A group that began above this is narrower than a gap just ahead of it.
         reach = rising + gaps - ahead[1:].max(1)
-        bounds = [0, *(np.flatnonzero(np.diff(stretches)) + 1).tolist(), len(rising)]
         people, values, limits = self.people.tolist(), rising.tolist(), reach.tolist()
-        groups, count = np.full(len(rising), -1), 0
-        for begin, end in pairwise(bounds):
-            starts, seen = [begin], set()
-            for row in range(begin, end):
-                seen.add(people[row])
-                if len(seen) < self.least or (row + 1 < end and values[row] == values[row + 1]):
-                    continue
-                room = len(seen) < 2 * self.least < end - row
-                if not (room and values[starts[-1]] > limits[row]):
-                    starts.append(row + 1)
-                    seen = set()
-            if len(starts) > 1:
-                starts[-1] = end  # The last group takes those who are left over.
-                groups[begin:end] = count + np.arange(len(starts) - 1).repeat(np.diff(starts))
-                count += len(starts) - 1
-        return groups
+        starts, seen, end = [0], set(), len(rising)
+        for row in range(end):
+            seen.add(people[row])
+            if len(seen) < self.least or (row + 1 < end and values[row] == values[row + 1]):
+                continue
+            room = len(seen) < 2 * self.least < end - row
+            if not (room and values[starts[-1]] > limits[row]):
+                starts.append(row + 1)
+                seen = set()
+        if len(starts) == 1:
+            return None
+        starts[-1] = end  # The last group takes those who are left over.
+        return np.arange(len(starts) - 1).repeat(np.diff(starts))
 
     def _means(self, rising: Numbers, groups: Indices) -> Numbers:
         """In which each person weighs the same, however many rows they have."""

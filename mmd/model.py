@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
@@ -15,12 +16,21 @@ from mmd.nets.mlp import seeded
 from mmd.nets.parts import OURS, Parts
 from mmd.transforms.base import Transform
 from mmd.transforms.classes import Classes
+from mmd.transforms.conditions import Conditions
 from mmd.transforms.layouts import build_transform
 
-FORMAT = 3
+FORMAT = 4
 CALIBRATION_ELEMENTS = 2**21
 CALIBRATION_ROWS = (16_384, 131_072)
 CALIBRATION_SEED = 2
+SPARE_ROWS = (64, 1_000)  # Drawn in case some are rejected, without conditions and with some.
+RAREST = 1e-4  # The least share of rows that may be left after rejection.
+PATIENCE = 200_000  # Rows that are drawn before that share is judged.
+FILLING_ATTEMPTS = 20
+
+
+class RareSamplesError(ValueError):
+    """Next to no sample meets the conditions, or keeps the rules."""
 
 
 class Model(nn.Module):
@@ -58,7 +68,8 @@ class Model(nn.Module):
         return self.nets.classes
 
     def forward(self, noise: Tensor) -> Tensor:
-        return self._values(self.nets(noise), noise)
+        values, rules = self.nets.values(noise), self.coding.rules
+        return rules.enforce_in_place(values, self._free({})) if rules else values
 
     def sample(self, n: int, seed: int = 0, label: int | None = None) -> Tensor:
         """`n` samples on the model's device, all of class number `label` if that is given.
@@ -70,18 +81,53 @@ class Model(nn.Module):
 
     @torch.no_grad()
     def sample_blocks(
-        self, count: int, seed: int = 0, label: int | None = None
+        self, count: int, seed: int = 0, label: int | None = None, where: Conditions | None = None
     ) -> Iterator[Tensor]:
-        """The same samples, a block at a time. Every device gets the same noise."""
+        """The same, a block at a time. Each keeps the table's rules, and meets the conditions."""
         if count < 1:
             raise ValueError(f"the number of samples must be at least 1, got {count}")
         if label is not None and label not in range(self.classes.count if self.classes else 0):
             raise ValueError(f"the model has no class number {label}")
-        random = torch.Generator().manual_seed(seed)
-        block = self.coding.block_rows
-        for start in range(0, count, block):
-            noise = self._noise(block, min(block, count - start), random, label)
-            yield self._values(self._evaluate(noise), noise)
+        random, where = torch.Generator().manual_seed(seed), where or {}  # The same on any device.
+        block, rules, found, drawn = self.coding.block_rows, self.coding.rules, 0, 0
+        aim = "meet the conditions" if where else "keep the rules"
+        while found < count:
+            rows = count - found
+            if where and not self.nets.draws_conditions:
+                rows = block
+            elif where or rules:
+                rows = rows * (drawn + 1) // (found + 1) * 51 // 50 + SPARE_ROWS[bool(where)]
+            with self._evaluating():
+                values = self.nets.sample(
+                    self._noise(block, rows := min(block, rows), random, label), where
+                )
+            values = rules.enforce(values, self._free(where)) if rules else values
+            for column, condition in where.items():
+                values = values[condition.meets(values[:, column])]
+            values, drawn = values[: count - found], drawn + rows
+            found += len(values)
+            if len(values):
+                yield values
+            if found < count and drawn > PATIENCE and found < RAREST * drawn:
+                raise RareSamplesError(f"only {found} of {drawn:,} samples {aim}")
+
+    @torch.no_grad()
+    def fill(
+        self, cells: Tensor, known: Tensor, wanted: Tensor, gaps: Tensor, seed: int | None
+    ) -> Tensor:
+        """See `Nets.fill`. Without a seed it guesses. Rules hold where known cells allow."""
+        rules, rows, filled = self.coding.rules, torch.arange(len(cells)), cells.clone()
+        random = torch.Generator().manual_seed(seed or 0)
+        for attempt in range(1 if seed is None else FILLING_ATTEMPTS, 0, -1):
+            noise = (
+                None if seed is None else torch.randn(len(rows), self.noise_size, generator=random)
+            )
+            with self._evaluating():
+                made = self.nets.fill(cells[rows], known[rows], wanted[rows], gaps, noise)
+            filled[rows] = made = rules.repair(made, wanted[rows], clip=attempt == 1)
+            if not len(rows := rows[~rules.hold(made) & wanted[rows].any(1)]):
+                break
+        return filled
 
     @torch.no_grad()
     def paths(self, count: int, steps: int, seed: int = 0) -> Tensor:
@@ -92,11 +138,12 @@ class Model(nn.Module):
     @torch.no_grad()
     def calibrate(self) -> None:
         """Cut a table's columns anew, for the generator as it now is."""
-        if self.coding.calibrates:
+        if self.coding.calibrates and self.nets.calibrated:
             fewest, most = CALIBRATION_ROWS
             rows = max(fewest, min(most, CALIBRATION_ELEMENTS // self.shape[0]))
             noise = self._noise(rows, rows, torch.Generator().manual_seed(CALIBRATION_SEED))
-            self.coding.calibrate(self._evaluate(noise).nan_to_num_())
+            with self._evaluating():
+                self.coding.calibrate(self.nets.points(noise).nan_to_num_())
 
     def to_bytes(self, notes: Mapping[str, str] | None = None) -> bytes:
         """The content of a model file, with `notes` added to its metadata."""
@@ -161,15 +208,18 @@ class Model(nn.Module):
             noise[:, -1] = torch.special.ndtri(low + (high - low) * strata / rows)
         return noise.to(self.device)
 
-    def _evaluate(self, noise: Tensor) -> Tensor:
-        """The points, with any dropout or batch statistics of a user's generator turned off."""
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
+        """With any dropout or batch statistics of a user's generator turned off."""
         self.nets.generator.eval()
-        blocks = [self.nets(part) for part in noise.split(self.nets.block_rows or len(noise))]
-        self.nets.generator.train(self.training)
-        return torch.cat(blocks) if len(blocks) > 1 else blocks[0]
+        try:
+            yield
+        finally:
+            self.nets.generator.train(self.training)
 
-    def _values(self, points: Tensor, noise: Tensor) -> Tensor:
-        values: Tensor = self.coding(points)
-        if self.classes is not None and self.classes.column is not None:
-            values[:, self.classes.column] = self.classes(noise)
-        return values
+    def _free(self, where: Conditions) -> Tensor:
+        """The columns that a rule may change."""
+        given = [column for column, one in where.items() if one.values is not None]
+        label = self.classes.column if self.classes else None
+        free = [column not in (*given, label) for column in range(self.coding.rules.width)]
+        return torch.tensor(free, device=self.device)

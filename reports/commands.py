@@ -80,14 +80,26 @@ def init(source: str, data: Path | None, output: Path | None, reading: dict[str,
 
 
 def sample(
-    folder: Path, count: int, seed: int, output: Path, where: list[str], plain: bool
+    folder: Path,
+    where: list[str],
+    shares: list[list[str]],
+    balance: str | None,
+    output: Path,
+    **options: Any,
 ) -> None:
-    from tuner.conditions import parse_where
+    from tuner.conditions import parse_shares, parse_where
     from tuner.synthesiser import Synthesiser
 
     model = Synthesiser(RunFolder(folder))
-    model.write(output, count, seed, parse_where(model.schema, where), plain)
+    mix = parse_shares(model.schema, shares) or balance
+    model.write(output, where=parse_where(model.schema, where), shares=mix, **options)
     print(output)
+
+
+def fill(folder: Path, **options: Any) -> None:
+    from tuner.synthesiser import Synthesiser
+
+    print(*Synthesiser(RunFolder(folder)).fill_file(**options), sep="\n")
 
 
 def export(folder: Path, output: Path | None) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mmd.data_spec import COLUMNS
 from mmd.metrics.registry import in_nats, metrics_of
 from reports.analysis import data_access, series
 from reports.analysis.run_view import RunView
@@ -99,7 +100,10 @@ def _data_of(view: RunView) -> str:
     """A table with other categories pooled is other data to the score."""
     settings, least = view.record.settings, view.record.settings.reading.min_people
     personal = view.kept is not None and view.kept.modality.personal
-    return settings.fingerprint + f", --min-people {least}" * (personal and least != MIN_PEOPLE)
+    columns = view.kept is not None and view.kept.modality.structure == COLUMNS
+    earlier = columns and settings.reading.joint_window
+    pooling = f", --min-people {least}" * (personal and least != MIN_PEOPLE)
+    return settings.fingerprint + pooling + ", by the joint window" * earlier
 
 
 def _merit(compared: ComparedRun) -> tuple[bool, bool, float]:

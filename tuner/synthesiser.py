@@ -1,26 +1,27 @@
 """A run's model together with the schema of its data, so that samples look like what was given."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from mmd import Parts
+from mmd.model import RareSamplesError
 from mmd.nets.parts import OURS
-from studies.errors import InputError
+from studies.errors import InputError, user_input
 from studies.files import write
 from studies.modalities.registry import modality_of
-from studies.modalities.transfer import Output
-from tuner.conditions import conditions, meets
+from studies.modalities.transfer import Filling, Output
+from tuner.conditions import Stratum, Where, strata
 from tuner.storage.best_model import load_model
 from tuner.storage.folder import RunFolder
 from tuner.storage.inputs import refuse_to_replace_input
 
-RAREST = 1e-4  # The least share of rows that a condition may have to be drawn by rejection.
-PATIENCE = 200_000  # Rows that are drawn before that share is judged.
+MOST_DRAWS = 1_000
 
 
 class Synthesiser:
@@ -33,13 +34,16 @@ class Synthesiser:
     def __repr__(self) -> str:
         return f"<Synthesiser of {self._modality.unit}, by the {self.net.recipe.name} recipe>"
 
-    def sample(self, n: int, seed: int = 0, where: Mapping[Any, Any] | None = None) -> Any:
+    def sample(self, n: int, seed: int = 0, where: Where | None = None, shares: Any = None) -> Any:
         """Draw samples.
 
         Args:
             n: How many.
             seed: The same seed gives the same samples.
-            where: The value that each of some columns, or the label, must have.
+            where: For each of some columns, or the label: a value, a list of values, or bounds
+                such as `{">=": 100, "<": 200}`.
+            shares: A column whose categories get equal shares, or some values' own shares, as in
+                `{"plan": {"pro": 0.5}}`. Other values divide the rest as they usually do.
 
         Returns:
             A data frame, an array or a tensor, as the data was.
@@ -47,11 +51,17 @@ class Synthesiser:
         Raises:
             ValueError: If `where` names no column or value of the data, or is met too seldom.
         """
-        values = np.concatenate([*self.blocks(n, seed, where)])
+        values = np.concatenate([*self.blocks(n, seed, where, shares)])
         return self._modality.restore(self.schema, values, seed)
 
     def write(
-        self, path: Path, count: int, seed: int, where: Mapping[str, str], plain: bool = False
+        self,
+        path: Path,
+        count: int,
+        seed: int,
+        where: Where,
+        shares: Any = None,
+        plain: bool = False,
     ) -> None:
         """What `mmd-tune sample` does. The suffix of `path` chooses the format."""
         refuse_to_replace_input(self.folder, path)
@@ -62,33 +72,110 @@ class Synthesiser:
             raise InputError(
                 f"for this run's {self._modality.unit}, -o needs a {choices}; got {path}"
             )
-        blocks = self.blocks(count, seed, where)
+        blocks = self.blocks(count, seed, where, shares)
         output = Output(path=path, blocks=blocks, count=count, seed=seed, plain=plain)
         self._modality.write(self.schema, output)
 
+    def fill(
+        self,
+        frame: Any,
+        columns: Sequence[Any] | None = None,
+        draws: int | None = None,
+        seed: int = 0,
+    ) -> Any:
+        """Fill a data frame's empty cells, given the rest of each row. No other cell changes.
+
+        Args:
+            frame: With the columns that the model learned, and any others. It is left as it is.
+            columns: Those to fill. The default is all but identifiers and free text.
+            draws: How many copies to fill at random, in place of one with the best guesses.
+            seed: Of those draws.
+
+        Returns:
+            A new data frame, or with `draws` a list of them.
+
+        Raises:
+            ValueError: If the frame lacks a column, or the model's recipe cannot fill cells.
+        """
+        filled = [
+            self._modality.fill(self.schema, frame, one)
+            for one in self._fillings(columns, draws, seed)
+        ]
+        return filled[0] if draws is None else filled
+
+    def fill_file(
+        self, file: Path, output: Path, columns: Sequence[str] | None, draws: int | None, seed: int
+    ) -> list[Path]:
+        """What `mmd-tune fill` does. Several draws go to numbered files."""
+        fillings = self._fillings(columns, draws, seed)
+        paths = (
+            [output.with_stem(f"{output.stem}-{n + 1}") for n in range(len(fillings))]
+            if len(fillings) > 1
+            else [output]
+        )
+        for path in paths:
+            if path.exists() and file.exists() and path.samefile(file):
+                raise InputError(f"{path} is the file to fill; give -o another name")
+            refuse_to_replace_input(self.folder, path)
+        for path, filling in zip(paths, fillings, strict=True):
+            self._modality.fill(self.schema, file, replace(filling, output=path))
+        return paths
+
     def blocks(
-        self, count: int, seed: int = 0, where: Mapping[Any, Any] | None = None
+        self, count: int, seed: int = 0, where: Where | None = None, shares: Any = None
     ) -> Iterator[NDArray[Any]]:
-        """The net's outputs. A class is drawn directly, and any other condition by rejection."""
+        """The net's outputs. Where there are shares, each block has them, in random order."""
         if count < 1:
             raise InputError(f"the number of samples must be at least 1, got {count}")
-        label, cells = conditions(self.schema, where or {})
-        found = drawn = 0
-        for block in self.net.sample_blocks(10**15 if cells else count, seed, label):
-            values, drawn = block.cpu().numpy(), drawn + len(block)
-            for index, cell in cells.items():
-                values = values[meets(self.schema.columns[index], values[:, index], cell)]
-            values = values[: count - found]
-            found += len(values)
-            if len(values):
-                yield values
-            if found == count:
-                return
-            if drawn > PATIENCE and found < RAREST * drawn:
-                raise InputError(
-                    f"only {found} of {drawn:,} samples meet --where; ask for commoner values, or "
-                    "train with that column as --label"
+        passed: Any = self.net.classes.cumulative_shares.numpy() if self.net.classes else []
+        parts = strata(self.schema, where or {}, shares, np.diff(passed, prepend=0).tolist())
+        try:
+            if len(parts) == 1:
+                blocks = self.net.sample_blocks(count, seed, parts[0].label, parts[0].conditions)
+                yield from (block.cpu().numpy() for block in blocks)
+            else:
+                yield from self._mixed(parts, count, np.random.default_rng(seed))
+        except RareSamplesError as error:
+            raise InputError(
+                f"{error}; ask for commoner values"
+                + ", or train with --recipe columns"
+                * (not self.net.nets.draws_conditions and bool(where))
+            ) from error
+
+    def _mixed(
+        self, parts: list[Stratum], count: int, random: np.random.Generator
+    ) -> Iterator[NDArray[Any]]:
+        ends, block = np.cumsum([0, *(part.share for part in parts)]), self.net.coding.block_rows
+        for start in range(0, count, block):
+            sizes = (
+                np.diff(np.rint(ends / ends[-1] * min(block, count - start))).astype(int).tolist()
+            )
+            values = [
+                one.cpu().numpy()
+                for part, size in zip(parts, sizes, strict=True)
+                if size
+                for one in self.net.sample_blocks(
+                    size, int(random.integers(2**62)), part.label, part.conditions
                 )
+            ]
+            yield random.permutation(np.concatenate(values))
+
+    def _fillings(
+        self, columns: Sequence[Any] | None, draws: int | None, seed: int
+    ) -> list[Filling]:
+        if draws is not None and not (isinstance(draws, int) and 1 <= draws <= MOST_DRAWS):
+            raise InputError(f"draws must be from 1 to {MOST_DRAWS:,}, got {draws!r}")
+
+        def filling(random: np.random.Generator) -> Filling:
+            def fill(*arrays: NDArray[Any]) -> NDArray[Any]:
+                cells, known, wanted, gaps = map(torch.from_numpy, arrays)
+                with user_input():
+                    own = None if draws is None else int(random.integers(2**62))
+                    return self.net.fill(cells, known, wanted, gaps, own).numpy()
+
+            return Filling(fill=fill, columns=[columns] if isinstance(columns, str) else columns)
+
+        return [*map(filling, np.random.default_rng(seed).spawn(draws or 1))]
 
     def export(self, path: str | Path) -> None:
         """Write a `torch.export` program that runs without this package.

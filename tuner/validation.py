@@ -4,16 +4,20 @@ from torch import Tensor
 
 from mmd import Model, TrainingSet
 from mmd.metrics.result import SAMPLES, VALIDATION_SEED
+from mmd.model import RareSamplesError
 from mmd.training.loop import DivergedError
 from studies.config.objectives import Values, metrics_maximised
-from studies.modalities.base import Modality
+from studies.data.schema import Schema
+from studies.modalities.registry import modality_of
 from tuner.provenance import ValidationResult
 
 
 class Validator:
-    def __init__(self, data: TrainingSet, validation: Tensor, modality: Modality) -> None:
+    def __init__(self, data: TrainingSet, validation: Tensor, schema: Schema) -> None:
         people = len(data.disclosure.firsts)
-        self.scorer = modality.scorer(data.coding, data.values, data.points, validation, people)
+        self.scorer = modality_of(schema).scorer(
+            schema, data.coding, data.values, data.points, validation, people
+        )
 
     def estimate(self, model: Model, objective: str) -> Values:
         """The cheap measures of early rungs."""
@@ -27,6 +31,10 @@ class Validator:
 
 
 def _samples(model: Model, count: int) -> Tensor:
-    if not model.coding.is_valid(samples := model.sample(count, VALIDATION_SEED)):
+    try:
+        samples = model.sample(count, VALIDATION_SEED)
+    except RareSamplesError as error:
+        raise DivergedError(str(error)) from error
+    if not model.coding.is_valid(samples):
         raise DivergedError("the samples were no longer finite")
     return samples

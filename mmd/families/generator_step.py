@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 
 from mmd.discrepancy.estimators import Terms, cost_gradient, mmd2_terms
-from mmd.discrepancy.kernels import KERNELS, Energy, Mixture
+from mmd.discrepancy.kernels import KERNELS, Energy, Kernel, Mixture
 from mmd.families.nets import Nets
 from mmd.families.recipe import Recipe
+from mmd.nets.parts import Parts
 from mmd.numerics.devices import TF32_EPS
 from mmd.numerics.distances import FEW_DIMENSIONS
 from mmd.training.loop import DivergedError, Stream
@@ -14,6 +15,13 @@ from mmd.training.stages import GeneratorStep
 from mmd.training.training_set import TrainingSet
 
 DECAY = 700  # Of weights, over the rows. Without it, a long run learns a few rows by heart.
+
+
+def kernel_of(recipe: Recipe, parts: Parts, median: float) -> Kernel:
+    """In a space whose median distance is `median`."""
+    kernel = (parts.kernel or KERNELS[recipe.kernel])(recipe.bandwidth * median)
+    energy = recipe.energy_weight / median
+    return Mixture(((1.0, kernel), (energy, Energy()))) if energy else kernel
 
 
 class MMDStep(GeneratorStep):
@@ -46,10 +54,7 @@ class MMDStep(GeneratorStep):
         self._centre = self.data.mean if targets is self.data.points else targets.mean(0)
         if classes := self._nets.classes:
             self._centre = torch.cat([self._centre, self._centre.new_zeros(classes.count)])
-        recipe = self._recipe
-        self.kernel = (self._nets.parts.kernel or KERNELS[recipe.kernel])(recipe.bandwidth * median)
-        if recipe.energy_weight:
-            self.kernel = Mixture(((1.0, self.kernel), (recipe.energy_weight / median, Energy())))
+        self.kernel = kernel_of(self._recipe, self._nets.parts, median)
         # In few dimensions the distances cost little, and neighbours lie too close for TF32.
         rough = self.data.precision != torch.float32 and targets.shape[1] > FEW_DIMENSIONS
         self.tf32 = rough and targets.is_cuda

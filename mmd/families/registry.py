@@ -1,13 +1,16 @@
 """Every model family, and all of their recipes."""
 
+from collections.abc import Collection
+
 from mmd.data_spec import DataSpec
 from mmd.families.base import ModelFamily
 from mmd.families.code import CodeFamily
+from mmd.families.columns import ColumnsFamily
 from mmd.families.data import DataFamily
 from mmd.families.recipe import Recipe
 from mmd.families.table import TableFamily
 
-FAMILIES = {one.name: one for one in (DataFamily(), CodeFamily(), TableFamily())}
+FAMILIES = {one.name: one for one in (DataFamily(), CodeFamily(), TableFamily(), ColumnsFamily())}
 """`auto` takes the last that is a default for the data."""
 RECIPES = {recipe.name: recipe for one in FAMILIES.values() for recipe in one.recipes}
 RECIPE_NOTES = {r.name: note for one in FAMILIES.values() for r, note in one.recipes.items()}
@@ -23,15 +26,19 @@ def family_of(recipe: Recipe) -> ModelFamily:
     return family_named(recipe.space)
 
 
-def choose_recipe(name: str, data: DataSpec) -> Recipe:
-    """A recipe by name. `auto` is the one that does best on data of this structure and size."""
+def choose_recipe(name: str, data: DataSpec, named: Collection[str] = ()) -> Recipe:
+    """A recipe by name. `auto` does best on such data, among those with the `named` parameters."""
 
     def need(name: str) -> str:
         return family_of(RECIPES[name]).needs.get(name, data.structure)
 
     if name == "auto":
         defaults = [one.name for one in FAMILIES.values() if one.is_default(data)]
-        name = next(one for one in reversed(defaults) if need(one) == data.structure)
+        suited = [RECIPES[one] for one in reversed(defaults) if need(one) == data.structure]
+        fields = {one for one in named if not one.startswith("width_")}
+        name = next(
+            (one for one in suited if fields <= family_of(one).settable(one)), suited[0]
+        ).name
     if name not in RECIPES:
         raise ValueError(f"unknown recipe {name!r}; choose from auto, {', '.join(RECIPES)}")
     if need(name) != data.structure:

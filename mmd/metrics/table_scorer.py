@@ -9,6 +9,7 @@ from torch import Tensor
 
 from mmd.data_spec import COLUMNS
 from mmd.metrics import table_similarity
+from mmd.metrics.column_parzen import ColumnParzen
 from mmd.metrics.discrete_parzen import DiscreteParzen
 from mmd.metrics.neighbours import copy_limit, exact_neighbours
 from mmd.metrics.result import SAMPLES, Score
@@ -20,19 +21,25 @@ from mmd.transforms.table import TableTransform
 WIDTH_ROWS = 400
 CLOSENESS_ROWS = 2_000
 # Fresh rows have 0.5 by both measures. In few rows, chance sets a higher limit than these.
-CLOSENESS_LIMIT, EXPOSURE_LIMIT = 0.51, 0.53
-CLOSENESS_ERRORS, EXPOSURE_ERRORS = 2, 3  # Standard errors.
-CLOSENESS_AIM = 0.48  # A search ends at the edge of what it allows, where noise flatters it.
+CLOSENESS_LIMIT, EXPOSURE_LIMIT = 0.52, 0.53
+EXPOSURE_AIM = 0.525  # A search ends at the edge of what it allows, where noise flatters it.
+LIMIT_ERRORS, AIM_ERRORS = 3, 2  # Standard errors.
 # In so few columns every point is near some row, and all that fits the modes comes out near 0.55.
 FEW_COLUMNS, LOOSE_LIMIT = 3, 0.6
 ALONE = 0.95  # People for each distinct row, from which on rows count as different people's.
 
 
 class TableScorer(Scorer):
-    """A window on the columns' grid. The training rows are of so many `people`."""
+    """A window on each column, or a joint one. The training rows are of so many `people`."""
 
     def __init__(
-        self, coding: Transform, train: Tensor, points: Tensor, validation: Tensor, people: int
+        self,
+        coding: Transform,
+        train: Tensor,
+        points: Tensor,
+        validation: Tensor,
+        people: int,
+        joint_window: bool = False,
     ) -> None:
         super().__init__(coding, train, points, validation, COLUMNS)
         self._people = people
@@ -43,6 +50,9 @@ class TableScorer(Scorer):
         self.varied = [index for index, shares in enumerate(self.grid.shares) if len(shares) > 1]
         self.categorical = [coding.categorical[index] for index in self.varied]
         self.width_rows = self.grid.levels(thin(self.validation_points, WIDTH_ROWS))
+        self.columns = None if joint_window else ColumnParzen(coding, train, points)
+        if self.columns:
+            self.located = self.columns.locate(validation, self.validation_points)
         self.validation_distances = self.fresh_distances(self.validation_points)
 
     def context(self, samples: Tensor, held_out: Tensor | None, quick: bool) -> ScoringContext:
@@ -56,21 +66,42 @@ class TableScorer(Scorer):
         assert result.closeness is not None
         assert result.exposure is not None
         limit = CLOSENESS_LIMIT if len(self.varied) > FEW_COLUMNS else LOOSE_LIMIT
-        held_out = len(self.validation) * self._people / len(self.points)
         fresh = len(self.validation_distances) * self._people / len(self.points)
-        by_chance = 0.5 + CLOSENESS_ERRORS * _rank_error(fresh, CLOSENESS_ROWS)
-        error = _rank_error(min(held_out, CLOSENESS_ROWS), min(self._people, CLOSENESS_ROWS))
+        by_chance = 0.5 + LIMIT_ERRORS * _rank_error(fresh, CLOSENESS_ROWS)
         return (
             result.closeness > max(limit, by_chance)
-            or result.exposure > max(EXPOSURE_LIMIT, 0.5 + EXPOSURE_ERRORS * error)
+            or result.exposure > max(EXPOSURE_LIMIT, 0.5 + LIMIT_ERRORS * self._exposure_error)
             or super().copies(result)
         )
 
     def nearness(self, result: Score) -> float:
-        """Where rows repeat by nature, or in few columns, no good model keeps such a margin."""
-        assert result.closeness is not None
-        applies = len(self.varied) > FEW_COLUMNS and self.validation_distances.all()
-        return max(0, result.closeness - CLOSENESS_AIM) if applies else 0.0
+        assert result.exposure is not None
+        return max(0, result.exposure - max(EXPOSURE_AIM, 0.5 + AIM_ERRORS * self._exposure_error))
+
+    def exposure_sides(self, held_out: Tensor) -> tuple[list[Tensor], list[Tensor] | None]:
+        """Some training rows and held-out rows, and how near each comes to other training rows.
+
+        The latter is None where those may be the same person's.
+        """
+        sides, others = [thin(one, CLOSENESS_ROWS) for one in (self.points, held_out)], self.points
+        distinct = self._distinct
+        if self.validation_distances.all():  # Then a row with many copies is in training alone.
+            sides, others = (
+                [one.unique(dim=0) for one in sides],
+                others if distinct is None else distinct,
+            )
+        if self.columns is None or distinct is None or self._people < ALONE * len(distinct):
+            return sides, None
+        return sides, [exact_neighbours(own, others, 2 - at)[0] for at, own in enumerate(sides)]
+
+    @cached_property
+    def validation_sides(self) -> tuple[list[Tensor], list[Tensor] | None]:
+        return self.exposure_sides(self.validation_points)
+
+    @property
+    def _exposure_error(self) -> float:
+        held_out = len(self.validation) * self._people / len(self.points)
+        return _rank_error(min(held_out, CLOSENESS_ROWS), min(self._people, CLOSENESS_ROWS))
 
     @cached_property
     def _copy_limit(self) -> float:
@@ -96,6 +127,13 @@ class TableContext(ScoringContext):
 
     @cached_property
     def window(self) -> tuple[float, Tensor]:
+        if columns := self.scorer.columns:
+            rows = validation = self.scorer.located
+            if self.held_out is not None:
+                rows = columns.locate(self.held_out, self.true)
+            return columns.log_probability(
+                rows, columns.locate(self.samples, self.made), validation
+            )
         grid, (made, true) = self.scorer.grid, self._levels
         sigma = grid.best_width(self.scorer.width_rows, made)
         return sigma, grid.log_probability(true, made, sigma)
@@ -123,14 +161,19 @@ class TableContext(ScoringContext):
     def exposure(self) -> float:
         """The chance that a training row lies nearer to the samples than a held-out row does.
 
-        It grows with the number of samples, so there are as many as training rows.
+        It grows with the number of samples, so there are as many as training rows. Held-out rows
+        that happen to be outlying raise it for any model. Their distances to real rows show that
+        luck, and it is taken off as a control variate.
         """
-        train = self.scorer.points
-        sides = [thin(points, CLOSENESS_ROWS) for points in (train, self.true)]
-        if self.scorer.validation_distances.all():  # A row with many copies is in training alone.
-            sides = [points.unique(dim=0) for points in sides]
-        seen, unseen = (exact_neighbours(own, self.made[: len(train)])[0] for own in sides)
-        return table_similarity.share_below(seen, unseen)
+        scorer, own = self.scorer, self.held_out is not None
+        sides, usual = scorer.exposure_sides(self.true) if own else scorer.validation_sides
+        found = [exact_neighbours(one, self.made[: len(scorer.points)])[0] for one in sides]
+        exposure = table_similarity.share_below(*found)
+        if usual is None:
+            return exposure
+        ranks = torch.stack([torch.cat(one).argsort().argsort() for one in (found, usual)])
+        weight = ranks.double().corrcoef()[0, 1].clamp_min(0).item()
+        return min(1, exposure - weight * (table_similarity.share_below(*usual) - 0.5))
 
     @property
     def _cells(self) -> list[Tensor]:

@@ -55,12 +55,16 @@ class MLP(nn.Module):
                 nn.init.kaiming_normal_(layer.weight)
 
     def forward(self, inputs: Tensor) -> Tensor:
+        return self.layers(inputs).to(self.output.weight.dtype)  # Back from bfloat16.
+
+    def layers(self, inputs: Tensor) -> Tensor:
+        """In autocast's type, if that is on."""
         if self.body is not None:
             inputs = self.body(inputs)
         for layer in self.hidden:
             inputs = self.activation(layer(inputs))
         outputs: Tensor = self.output(inputs)
-        return outputs.to(self.output.weight.dtype)  # Back from bfloat16, under autocast.
+        return outputs
 
 
 class BoundedMLP(MLP):

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mmd.transforms.rules import Rules
+
 
 class Transform(nn.Module):
     """Of values that are points already, such as pixels in [0, 1]. `forward` is the way back."""
@@ -13,6 +15,7 @@ class Transform(nn.Module):
     """Whether the way back is fitted to a generator's outputs."""
     block_rows = 2_000
     """Samples that are drawn at once."""
+    rules = Rules()
 
     def layout(self) -> dict[str, Any]:
         """What `build_transform` needs to make one that takes this one's state."""

@@ -98,38 +98,59 @@ class QuantileColumn(ColumnTransform):
             positions = (torch.special.ndtri(middle) + standard.clamp(-FARTHEST, FARTHEST)) / 2
         repeats = counts > 1 if kind.exact is None else torch.isin(values, kind.exact)
         used = torch.stack([repeats, ~repeats, repeats], 1)
-        if kind.exact is not None:
-            gaps = nn.functional.pad(values.diff(), (1, 1), value=math.inf)
-            chasms = gaps[1:-1] > CHASM * torch.maximum(gaps[:-2], gaps[2:])
-            used[:-1, 2] |= chasms
-            used[1:, 0] |= chasms
-            used[[0, -1], [0, 2]] = True
+        ranks = torch.stack([lower, middle, upper], 1)
+        if kind.exact is not None and not repeats.all():
+            used[~repeats] = _knots_of_means(values[~repeats])
+            ranks[repeats] += _spread(values, upper - lower, repeats, used)[:, None]
         if thinned and len(values) > EVEN_KNOTS:
             kept = (upper * EVEN_KNOTS).floor() > (lower * EVEN_KNOTS).floor()
             kept[:TAIL_KNOTS] = kept[-TAIL_KNOTS:] = True
             used &= kept[:, None]
         margin = cls(int(used.sum()), kind.scale, kind.step)
         margin.values.copy_(values.repeat_interleave(used.sum(1)))
-        margin.ranks.copy_(torch.stack([lower, middle, upper], 1)[used])
+        margin.ranks.copy_(ranks[used].cummax(0).values)
         margin.positions.copy_(positions.repeat_interleave(used.sum(1)))
         margin.cuts.copy_(margin.positions)
         return margin
 
     def encode(self, cells: Tensor) -> Tensor:
-        return _interpolate(cells, self.values, self.positions)[:, None]
+        return interpolate(cells, self.values, self.positions)[:, None]
 
     def forward(self, coordinates: Tensor) -> Tensor:
-        values = _interpolate(coordinates[:, 0].double(), self.cuts, self.values)
+        return self.rounded(interpolate(coordinates[:, 0].double(), self.cuts, self.values))
+
+    def quantile(self, ranks: Tensor) -> Tensor:
+        return self.rounded(interpolate(ranks, self.ranks, self.values))
+
+    def rank(self, values: Tensor) -> Tensor:
+        """The share of the column below each, which must not be a value that repeats."""
+        ranks = interpolate(values, self.values, self.ranks)
+        return ranks.masked_fill(values < self.values[0], 0).masked_fill(
+            values > self.values[-1], 1
+        )
+
+    def between(self, values: Tensor) -> Tensor:
+        """Each moved to halfway between its two neighbours on the column's grid."""
+        if not (step := self.layout["step"]):
+            return values
+        origin = (self.values[:1] * (scale := self.layout["scale"])).round()
+        moved: Tensor = (origin + (((values * scale - origin) / step).floor() + 0.5) * step) / scale
+        return moved
+
+    def rounded(self, values: Tensor) -> Tensor:
+        return self.on_grid(values).clamp(self.values[:1], self.values[-1:])
+
+    def on_grid(self, values: Tensor) -> Tensor:
         if step := self.layout["step"]:
             scale = self.layout["scale"]
             origin = (self.values[:1] * scale).round()
             values = (origin + ((values * scale - origin) / step).round() * step) / scale
-        return values.clamp(self.values[:1], self.values[-1:])
+        return values
 
     def calibrate(self, coordinates: Tensor) -> None:
         ordered = coordinates[:, 0].sort().values.double()
         ranks = torch.linspace(0, 1, len(ordered), dtype=torch.float64, device=ordered.device)
-        self.cuts.copy_(_interpolate(self.ranks, ranks, ordered).cummax(0).values)
+        self.cuts.copy_(interpolate(self.ranks, ranks, ordered).cummax(0).values)
 
 
 class PointMassColumn(ColumnTransform):
@@ -264,6 +285,23 @@ def fit_numbers(cells: Tensor, kind: ColumnSpec, pile: float | None = None) -> C
     return QuantileColumn.fit(cells, kind, thinned=True)
 
 
+def _knots_of_means(means: Tensor) -> Tensor:
+    """Which of its lower, middle and upper rank each has. Its mass spreads to its neighbours."""
+    gaps = nn.functional.pad(means.diff(), (1, 1), value=math.inf)
+    chasms = nn.functional.pad(
+        gaps[1:-1] > CHASM * torch.maximum(gaps[:-2], gaps[2:]), (1, 1), value=True
+    )
+    return torch.stack([chasms[:-1], torch.ones_like(chasms[1:]), chasms[1:]], 1)
+
+
+def _spread(values: Tensor, shares: Tensor, exact: Tensor, used: Tensor) -> Tensor:
+    """By how much each exact value's rank moves, as the mass of the means spreads past it."""
+    passed, own, used = (shares * ~exact).cumsum(0), shares[~exact, None], used[~exact]
+    ranks = passed[~exact, None] - own * own.new_tensor([1, 0.5, 0])
+    knots = values[~exact].repeat_interleave(used.sum(1))
+    return interpolate(values[exact], knots, ranks[used]) - passed[exact]
+
+
 def describe_column(margin: ColumnTransform) -> list[Any]:
     return [margin.tag, margin.layout]
 
@@ -278,7 +316,7 @@ def build_column(description: list[Any]) -> ColumnTransform:
     return margin
 
 
-def _interpolate(x: Tensor, knots: Tensor, values: Tensor) -> Tensor:
+def interpolate(x: Tensor, knots: Tensor, values: Tensor) -> Tensor:
     """Piecewise linear between rising knots, which may repeat, and constant beyond them."""
     right = torch.searchsorted(knots, x.contiguous()).clamp(1, knots.shape[0] - 1)
     low, high = knots[right - 1], knots[right]

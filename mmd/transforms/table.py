@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any, cast
 
 import torch
@@ -69,7 +70,8 @@ class TableTransform(Transform):
         return cls([margins[index] for index in range(len(kinds))])
 
     def layout(self) -> dict[str, Any]:
-        return {"margins": [describe_column(margin) for margin in self.margins]}
+        margins = [describe_column(margin) for margin in self.margins]
+        return {"margins": margins, "rules": [*map(asdict, self.rules.rules)]}
 
     def encode(self, values: Tensor) -> Tensor:
         pairs = zip(self.margins, values.unbind(1), strict=True)

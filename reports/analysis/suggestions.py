@@ -13,6 +13,7 @@ from reports.analysis.run_view import RunView
 from reports.analysis.search_summary import last_gain
 from studies.config.budgets import MAX_COUNT
 from studies.durations import LONGEST, format_duration
+from tuner.storage.records import DATA
 
 LONGER = 4
 
@@ -76,7 +77,12 @@ class Suggestions:
     def learn_better(self) -> Suggestion:
         kept = self._view.kept
         assert kept is not None
-        data = DataSpec(dimensions=math.prod(kept.schema.shape), structure=kept.modality.structure)
+        rows = self._view.record.attributes.get(DATA, {"splits": [0]})["splits"][0]
+        data = DataSpec(
+            rows,
+            max(math.prod(kept.schema.shape), len(kept.schema.columns)),
+            kept.modality.structure,
+        )
         if self._settings.recipe == choose_recipe("auto", data).name or self._settings.own:
             return self.train_longer() if last_gain(self._view) else self.search_more()
         return Suggestion("Try the default recipe", self._run("auto", recipe="auto"))

@@ -99,12 +99,12 @@ class ImageBenchmark:
     ) -> None:
         self.context, reading = context, {"label": NO_LABEL, "image_size": image_size}
         self.dataset = dataset = locate(preset, context.path, reading).load()
-        if not isinstance(modality := modality_of(dataset.schema), Images):
+        if not isinstance(modality_of(dataset.schema), Images):
             raise InputError(
                 f"{context.path} holds no images; give --data a folder or array of some"
             )
         self.data = TrainingSet(torch.from_numpy(dataset.train), context.device)
-        self._validator = Validator(self.data, torch.from_numpy(dataset.validation), modality)
+        self._validator = Validator(self.data, torch.from_numpy(dataset.validation), dataset.schema)
         self.real = torch.from_numpy(dataset.train[:SHOWN])
 
     @property

@@ -98,12 +98,16 @@ def with_parameters(recipe: Recipe, parameters: Parameters) -> Recipe:
 
 def parse_assignments(recipe: Recipe, assignments: Sequence[str]) -> Parameters:
     """Parameters from the NAME=VALUE words of `--set`, checked against the recipe."""
+    return checked(recipe, assigned(assignments))
+
+
+def assigned(assignments: Sequence[str]) -> dict[str, str]:
     words = {}
     for assignment in assignments:
         if not (parts := re.fullmatch(r"\s*([\w-]+)\s*=\s*(\S+)\s*", assignment.lower())):
             raise InputError(f"--set takes NAME=VALUE, as in bandwidth=0.3; got {assignment!r}")
         words[parts[1].replace("-", "_")] = parts[2]
-    return checked(recipe, words)
+    return words
 
 
 def checked(recipe: Recipe, values: Mapping[str, Any]) -> Parameters:

@@ -18,6 +18,7 @@ GROWING = ("--trials", "--final-iterations", "--time-budget in seconds")
 BUILT_IN = ("digits", "mnist")  # The presets that have data of their own.
 # An earlier run pooled nothing and grouped no rows. It goes on so, with the same columns.
 POOLING_FORMAT = 3
+RULES_FORMAT = 4  # An earlier run goes on without rules, and by the score that its trials have.
 REQUIRED = ("format", "command", "source", "fingerprint", "recipe", "seed", "budget")
 
 
@@ -72,7 +73,9 @@ class Settings:
             if missing := [key for key in REQUIRED if key not in content]:
                 raise InputError(f"it has no {missing[0]!r}")
             reading = ReadOptions(**content.pop("input", {}), columns=content.pop("columns"))
-            if content.pop("format") < POOLING_FORMAT:
+            if (version := content.pop("format")) < RULES_FORMAT:
+                reading = replace(reading, find_rules=False, joint_window=True)
+            if version < POOLING_FORMAT:
                 reading = replace(
                     reading,
                     min_people=1,
@@ -110,6 +113,10 @@ class Settings:
             "the data's fingerprint": self.fingerprint,
             "--label": self.reading.label or None,
             "--min-people": self.reading.min_people,
+            "--rule": self.reading.rules,
+            "--drop-rule": self.reading.drop_rules,
+            "--find-rules": self.reading.find_rules,
+            "joint_window": self.reading.joint_window,
             "--recipe": self.recipe,
             "--objective": self.objective,
             "--seed": self.seed,

@@ -10,7 +10,7 @@ from typing import Any
 from studies.durations import parse_duration
 from studies.errors import InputError, suggestion
 
-FORMAT = 3
+FORMAT = 4
 MAX_BYTES = 10**7
 TOP = ""
 KEYS: dict[str, dict[str, type]] = {
@@ -25,7 +25,8 @@ KEYS: dict[str, dict[str, type]] = {
         **dict.fromkeys(("validation", "test", "label", "image_size", "part"), str),
         **dict.fromkeys(("encoding", "decimal", "date_order", "group"), str),
         **dict.fromkeys(("split_seed", "header", "min_people"), int),
-        "real_images": bool,
+        **dict.fromkeys(("real_images", "find_rules", "joint_window"), bool),
+        **dict.fromkeys(("rules", "drop_rules"), list),
     },
 }
 ANY_CASE = ("command", "recipe", "objective", "date_order")

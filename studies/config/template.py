@@ -27,6 +27,9 @@ INPUT = {
     "image_size": ("64x64", "Width and height of the images."),
     "part": ("Sheet1", "A workbook's sheet, or an array in an .npz file."),
     "group": ("person_id", "The column that says whose a row is, or none."),
+    "rules": ([], 'That every sample must keep, such as "start <= end".'),
+    "drop_rules": ([], "Of those that are found."),
+    "find_rules": (True, "Whether samples keep the rules that all training rows keep."),
     "header": (1, "The line of the columns' names, or 0 for none."),
     "encoding": ("utf-8", ""),
     "decimal": (".", 'Or ",".'),
@@ -89,4 +92,5 @@ def template(
 
 def _line(key: str, value: object, remark: str = "") -> str:
     printable = "".join(letter if letter.isprintable() else " " for letter in remark)
-    return tomli_w.dumps({key: value}).strip() + f"  # {printable}" * bool(remark)
+    text = tomli_w.dumps({key: value}).strip().replace("\n    ", "").replace(",\n]", "]")
+    return text + f"  # {printable}" * bool(remark)

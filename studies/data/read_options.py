@@ -40,6 +40,13 @@ class ReadOptions:
     """That must share a value, for it to be kept or shown."""
     real_images: bool | None = None
     """Whether a run stores and shows training images. Unasked, only those of image files."""
+    rules: tuple[str, ...] = ()
+    """That every sample must keep, such as `start <= end`."""
+    drop_rules: tuple[str, ...] = ()
+    find_rules: bool = True
+    """Whether samples also keep the rules that all training rows keep."""
+    joint_window: bool = False
+    """Whether a table is scored by one window on all columns, as up to format 3."""
     columns: dict[str, str] = field(default_factory=dict)
     """What columns are to be taken for, by name."""
 
@@ -60,6 +67,13 @@ class ReadOptions:
             raise InputError(
                 f"unknown encoding {self.encoding!r}; name one such as utf-8, cp1250 or shift_jis"
             ) from None
+        for name in ("rules", "drop_rules"):
+            given = getattr(self, name)
+            if not (isinstance(given, list | tuple) and all(isinstance(one, str) for one in given)):
+                raise InputError(
+                    f'{name} must be a list of text, such as ["a <= b"], got {given!r}'
+                )
+            object.__setattr__(self, name, tuple(given))
         _ = self.size
 
     def options(self) -> dict[str, Any]:

@@ -2,14 +2,18 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import msgspec
 
+from studies.errors import InputError, suggestion
+
 Cell = str | int | float | bool | None
 Json = dict[str, Any]
 FEW_VALUES = 20  # A column of so few, some of them words, is a category such as 1, 2, 3+.
+GAPS = ("", "None", "nan", "<NA>", "NaT")  # What Python, NumPy and pandas print for one.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +32,8 @@ class Spelling:
     truth: str = ""
     """Its word for true, which shows the letter case."""
     gap: str = ""
+    padded: tuple[str, ...] = ()
+    """The categories that always had spaces after them, with those."""
 
     @property
     def convention(self) -> str:
@@ -81,6 +87,11 @@ class Column:
         """The NumPy float type that its numbers were rounded to."""
         return own if (own := self.dtype.lower()) in ("float16", "float32") else "float64"
 
+    @property
+    def gap(self) -> int | None:
+        """The code of the category that is a missing cell, if there is one."""
+        return len(self.categories) - 1 if None in self.categories[-1:] else None
+
     def plain(self, **changes: Any) -> "Column":
         return replace(self, spelling=Spelling(), **changes)
 
@@ -101,6 +112,8 @@ class Schema:
     dialect: Dialect = Dialect()
     levels: tuple[int | float, ...] = ()
     """Of image files with more than 8 bits: the values that black and white stand for."""
+    joint_window: bool = False
+    """See `ReadOptions`."""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -108,3 +121,14 @@ class Schema:
     @classmethod
     def from_json(cls, text: str) -> "Schema":
         return msgspec.convert(json.loads(text), cls)
+
+
+def index_of(value: object, choices: Sequence[Cell], complaint: str) -> int:
+    """In any letter case. A missing value is spelt as nothing."""
+    wanted, *spelt = ("" if one is None else str(one) for one in (value, *choices))
+    if not isinstance(value, str) and wanted in GAPS:
+        wanted = ""
+    for spell in (str, lambda text: text.strip().casefold().removesuffix(".0")):
+        if spell(wanted) in (known := [*map(spell, spelt)]):
+            return known.index(spell(wanted))
+    raise InputError(f"{complaint} {wanted!r}; {suggestion(wanted, spelt)}")

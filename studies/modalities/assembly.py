@@ -96,6 +96,8 @@ class Assembly:
             raise InputError(f"a class of {origin} is copies of a few rows; leave out --label")
         if all(np.array_equal(row, train[0], equal_nan=True) for row in train):
             raise InputError(f"all training {self.unit} of {origin} are the same; give varied data")
+        if self.reading.rules and not self.schema.columns:
+            raise InputError(f"--rule is for tables, but {origin} is not one")
         return Dataset(
             train=train,
             validation=self.values[self.rows["validation"]],

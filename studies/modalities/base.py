@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 from mmd.data_spec import VALUES
 from studies.data.read_options import ReadOptions
 from studies.data.schema import Column, Json, Schema
-from studies.modalities.transfer import Output, Pair, Raw, ReadRequest
+from studies.errors import InputError
+from studies.modalities.transfer import Filling, Output, Pair, Raw, ReadRequest
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -39,7 +40,10 @@ class Modality(ABC):
     """Its word for samples, and for the size of one, from the fields of `Dataset.outline`."""
     suffixes: tuple[str, ...]
     """Of the files that samples can go to, the usual one first. An empty one is a folder."""
-    unused_options: tuple[str, ...] = ("group", "header", "encoding", "decimal", "date_order")
+    unused_options: tuple[str, ...] = (
+        *("group", "header", "encoding", "decimal", "date_order"),
+        *("rules", "drop_rules", "find_rules"),
+    )
     personal = True
     """Whether `min_people` changes its models, and what their scores mean."""
 
@@ -79,7 +83,13 @@ class Modality(ABC):
         """The report's views. `missing` are real and `excess` made, in the witness's order."""
 
     def scorer(
-        self, coding: Transform, train: Tensor, points: Tensor, validation: Tensor, people: int
+        self,
+        schema: Schema,
+        coding: Transform,
+        train: Tensor,
+        points: Tensor,
+        validation: Tensor,
+        people: int,
     ) -> Scorer:
         from mmd.metrics.scorer import Scorer
 
@@ -92,6 +102,10 @@ class Modality(ABC):
         from studies.modalities.scatter import ScatterPreview
 
         return ScatterPreview(coding, train, disclosure)
+
+    def fill(self, schema: Schema, data: Any, request: Filling) -> Any:
+        """A copy of the data with its empty cells filled: in memory, or in the request's file."""
+        raise InputError(f"only a table's model can fill cells, and this is one of {self.unit}")
 
     def named_columns(self, schema: Schema) -> tuple[Column, ...]:
         """Those that the user knows by name."""

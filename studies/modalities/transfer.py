@@ -1,6 +1,6 @@
 """What a modality is asked to read or to write, and what it has read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,15 @@ class Output:
     @property
     def suffix(self) -> str:
         return self.path.suffix.lower()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filling:
+    fill: Callable[[Any, Any, Any, Any], Any]
+    """As `Model.fill`, on arrays."""
+    columns: Sequence[Any] | None
+    """Those to fill, if not all."""
+    output: Path | None = None
 
 
 def require_enough(path: Path, count: int) -> None:

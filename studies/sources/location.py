@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 HELD_OUT = ("validation", "test")
 OF_ANY_DATA: dict[str, Any] = {
-    name: getattr(ReadOptions(), name) for name in ("label", "group", "min_people", "real_images")
+    name: getattr(ReadOptions(), name)
+    for name in ("label", "group", "min_people", "real_images", "find_rules", "joint_window")
 }
 
 

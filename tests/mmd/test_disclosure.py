@@ -35,7 +35,8 @@ def test_each_value_that_is_left_is_shared_by_enough_people(seed, visits, least)
     assert all(len({*people[result == value]}) >= least for value in result[known])
     assert {*result[known]} & {*values[known]} == {*exact}
     assert np.array_equal(result[np.isin(values, exact)], values[np.isin(values, exact)])
-    assert (np.diff(result[known][np.argsort(values[known])]) >= 0).all()
+    rare = known & ~np.isin(values, exact)
+    assert (np.diff(result[rare][np.argsort(values[rare])]) >= 0).all()
 
 
 def test_no_outlier_shows_through_the_end_and_a_light_tail_keeps_its_mean():
@@ -104,3 +105,15 @@ def test_plane_shows_no_lone_row():
 
 def test_short_column_with_a_heavy_tail_keeps_some_variety():
     assert [len({*pooled(3.0 ** np.arange(n), singles(n))}) for n in (10, 18)] == [2, 2]
+
+
+def test_rare_values_between_common_ones_do_not_pile_onto_those():
+    values = np.concatenate(
+        [np.arange(0.0, 100).repeat(5), np.arange(100) + 0.37, np.arange(100) + 0.6]
+    )
+    exact = torch.arange(100).double()
+    cells = torch.from_numpy(pooled(values, singles(700)))[:, None]
+    line = TableTransform.fit(cells, [ColumnSpec(exact=exact)]).margins[0]
+    made = line.quantile(torch.rand(100_000).double())
+    assert torch.isin(made, exact).double().mean() == pytest.approx(5 / 7, abs=0.01)
+    assert len(made[~torch.isin(made, exact)].floor().unique()) > 95

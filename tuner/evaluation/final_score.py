@@ -20,7 +20,9 @@ from tuner.storage.folder import RunFolder
 def scorer_of(dataset: Dataset) -> Scorer:
     train, validation = map(torch.from_numpy, (dataset.train, dataset.validation))
     points, people = dataset.points.flatten(1), len(dataset.disclosure.firsts)
-    return modality_of(dataset.schema).scorer(dataset.coding, train, points, validation, people)
+    return modality_of(dataset.schema).scorer(
+        dataset.schema, dataset.coding, train, points, validation, people
+    )
 
 
 def score_on_test(samples: Tensor, dataset: Dataset) -> Score:

@@ -39,7 +39,9 @@ def resolve(
     data, preset, bounds = spec_of(dataset), PRESETS.get(where.source), request.search
     with user_input("--recipe"):
         name = request.recipe or (stored.recipe if stored else preset.recipe if preset else "auto")
-        recipe = choose_recipe(name, data)
+        recipe = choose_recipe(
+            name, data, {*request.parameters, *bounds, *spaces.assigned(request.assignments)}
+        )
     recipe = family_of(recipe).start(recipe, data, objective)
     if preset is not None and preset.recipe == recipe.name:
         recipe = spaces.with_parameters(recipe, preset.parameters)

@@ -80,9 +80,8 @@ class Worker:
         except ValueError as error:
             raise InputError(str(error)) from error
         schema, train = Schema.from_json(config.schema), self._data.values
-        modality = modality_of(schema)
-        self._validator = Validator(self._data, _tensor(rows.validation), modality)
-        self._preview = modality.previewer(schema, config.coding, train, rows.disclosure)
+        self._validator = Validator(self._data, _tensor(rows.validation), schema)
+        self._preview = modality_of(schema).previewer(schema, config.coding, train, rows.disclosure)
         family_of(config.recipe).nets_type().prepare(self._data)
 
     def measure(self) -> Measurement:
@@ -91,7 +90,7 @@ class Worker:
         model, preparation = probe.model, time.monotonic() - before  # A table's clusters and cuts.
         return Measurement(
             scoring=self._validator.scorer.seconds_to_score(model.sample)
-            + preparation * model.coding.calibrates,
+            + preparation * model.coding.calibrates * model.nets.calibrated,
             forecast=probe.forecast(),
             device=self._device.type,
             hardware=device_name(self._device),

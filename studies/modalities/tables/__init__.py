@@ -10,7 +10,7 @@ from mmd.data_spec import COLUMNS
 from studies.data.read_options import ReadOptions
 from studies.data.schema import Column, Json, Schema
 from studies.modalities.base import Modality
-from studies.modalities.transfer import Output, Pair, Raw, ReadRequest
+from studies.modalities.transfer import Filling, Output, Pair, Raw, ReadRequest
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -75,11 +75,22 @@ class Tables(Modality):
         return views(samples, missing, excess)
 
     def scorer(
-        self, coding: Transform, train: Tensor, points: Tensor, validation: Tensor, people: int
+        self,
+        schema: Schema,
+        coding: Transform,
+        train: Tensor,
+        points: Tensor,
+        validation: Tensor,
+        people: int,
     ) -> Scorer:
         from mmd.metrics.table_scorer import TableScorer
 
-        return TableScorer(coding, train, points, validation, people)
+        return TableScorer(coding, train, points, validation, people, schema.joint_window)
+
+    def fill(self, schema: Schema, data: Any, request: Filling) -> Any:
+        from studies.modalities.tables.filling import fill
+
+        return fill(schema, data, request)
 
     def named_columns(self, schema: Schema) -> tuple[Column, ...]:
         return schema.columns

@@ -1,7 +1,8 @@
 """From raw tables to a data set: whose the rows are, their classes, their pooling and coding."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,11 +10,12 @@ import torch
 from mmd.transforms.table import TableTransform
 from studies.data.dataset import Dataset
 from studies.data.read_options import ReadOptions
-from studies.data.schema import Schema
+from studies.data.schema import Column, Schema
 from studies.data.splits import Indices
 from studies.errors import InputError
 from studies.modalities.assembly import Assembly
 from studies.modalities.tables.describing import describe
+from studies.modalities.tables.find_rules import rules_of
 from studies.modalities.tables.protection import people_of, protect_table
 from studies.modalities.tables.raw_table import RawTable
 from studies.modalities.tables.table import find, read_table, require_variety
@@ -41,10 +43,14 @@ def assemble_table(sheets: Sequence[RawTable], reading: ReadOptions) -> Dataset:
     )
     assembly = Assembly(cells, given, labels, schema, reading, first.origin, notes)
     assembly.split(repeats=True, people=people, classes_final=False)
-    return finish_table(assembly, column)
+    return finish_table(assembly, column, first.padded)
 
 
-def finish_table(table: Assembly, label_column: int | None = None) -> Dataset:
+def finish_table(
+    table: Assembly,
+    label_column: int | None = None,
+    padded: Mapping[Any, Mapping[str, str]] | None = None,
+) -> Dataset:
     """The coding is fitted to the pooled training rows alone."""
     schema, origin, train = table.schema, table.origin, table.rows["train"]
     columns, table.values, pooled, kinds = protect_table(
@@ -57,8 +63,15 @@ def finish_table(table: Assembly, label_column: int | None = None) -> Dataset:
                 f'has {len(column.categories):,}; take it for an "identifier", or "ignore" it'
             )
     require_variety(columns, pooled, origin, "lower --min-people, which has pooled all that varies")
-    table.schema = replace(schema, columns=tuple(map(describe, columns, pooled.T)))
+    columns = [
+        _with_padding(describe(one, cells), padded or {})
+        for one, cells in zip(columns, pooled.T, strict=True)
+    ]
+    table.schema = replace(schema, columns=tuple(columns), joint_window=table.reading.joint_window)
     coding = TableTransform.fit(torch.from_numpy(pooled), kinds)
+    coding.rules = rules_of(
+        columns, table.values[train], table.disclosure, table.reading, table.notes
+    )
     if label_column is not None:
         table.labels = table.values[:, label_column].astype(np.intp)
         table.schema = replace(table.schema, classes=columns[label_column].categories)
@@ -68,6 +81,12 @@ def finish_table(table: Assembly, label_column: int | None = None) -> Dataset:
     return table.finish(
         table.values[train[kept]], coding=coding, pooled=pooled[kept], label_column=label_column
     )
+
+
+def _with_padding(column: Column, padded: Mapping[Any, Mapping[str, str]]) -> Column:
+    own = padded.get(column.name, {})
+    kept = tuple(own[str(name)] for name in column.categories if name in own)
+    return replace(column, spelling=replace(column.spelling, padded=kept))
 
 
 def _affordable(

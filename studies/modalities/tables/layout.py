@@ -1,13 +1,15 @@
 """Where the table lies in a grid of text: below any title, above any total, among empty rows."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from studies.data.schema import Dialect
 from studies.errors import InputError
@@ -58,12 +60,15 @@ def find_table(
     )
     used = [i for i, name in enumerate(names) if name or frame[i].ne("").any()]
     frame = frame[used].set_axis([names[i] or f"column_{i + 1}" for i in used], axis=1)
+    positions = dict(zip(frame.columns, used, strict=True))
     frame.index = places(origin, unit, numbers)
     return RawTable(
         origin=origin,
         frame=frame,
         typed=False,
         dialect=Dialect(header=any(names)),
+        positions=positions,
+        padded={name: _padded(columns[index]) for name, index in positions.items()},
         share=min(1, most / count),
         notes=notes,
     )
@@ -123,3 +128,11 @@ def _transposed(rows: Iterator[Line], width: int) -> tuple[list[int], list[pa.Ch
         for index, column in enumerate(chunks):
             column.append(flat.take(np.arange(index, len(flat), width)))
     return numbers, [pa.chunked_array(column, pa.large_string()) for column in chunks]
+
+
+def _padded(cells: Any) -> dict[str, str]:
+    if not pc.any(pc.ends_with(cells, " ")).as_py():
+        return {}
+    words = pc.unique(cells).to_pylist()
+    counts = Counter(word.strip() for word in words)
+    return {word.strip(): word for word in words if word[-1:] == " " and counts[word.strip()] == 1}

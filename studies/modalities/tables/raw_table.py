@@ -28,6 +28,10 @@ class RawTable(Raw):
     dialect: Dialect = field(default_factory=Dialect)
     arrow: dict[Any, pa.DataType] = field(default_factory=dict)
     """The columns' Arrow types, where the source has them."""
+    positions: dict[Any, int] = field(default_factory=dict)
+    """Of each column among the cells of a line."""
+    padded: dict[Any, dict[str, str]] = field(default_factory=dict)
+    """In each column, the words that always had spaces after them, and how they were written."""
     share: float = 1.0
     """Of the source's rows, that were read."""
 

@@ -15,6 +15,7 @@ from studies.modalities.tables.dtypes import as_given
 from studies.modalities.tables.files import READERS
 from studies.modalities.tables.new_identifiers import for_draw
 from studies.modalities.tables.parsing import Cells
+from studies.modalities.tables.raw_table import RawTable
 from studies.modalities.tables.restoring import restore
 from studies.modalities.tables.table import read_like
 from studies.modalities.tables.totals import without_totals
@@ -47,14 +48,21 @@ def write_table(schema: Schema, output: Output) -> None:
 
 
 def read_samples(path: Path, schema: Schema) -> Cells:
+    sheet = read_beside(path, schema)
+    require_enough(path, len((sheet := without_totals(sheet)).frame))
+    return read_like(sheet, schema)[:SAMPLES]
+
+
+def read_beside(path: Path, schema: Schema) -> RawTable:
+    """A file of the same table as the schema's."""
     if (reader := READERS.get(path.suffix.lower())) is None:
         raise InputError(f"the data is a table, but {path} is not; give samples of that data")
     try:
-        sheet = reader(path, ReadOptions())
-    except InputError:  # Our own samples are in the data's code page.
-        sheet = reader(path, ReadOptions(encoding=schema.dialect.encoding))
-    require_enough(path, len((sheet := without_totals(sheet)).frame))
-    return read_like(sheet, schema)[:SAMPLES]
+        return reader(path, ReadOptions())
+    except InputError:  # It may be in the data's code page, as our own samples are.
+        if schema.dialect.encoding.startswith("utf"):
+            raise
+        return reader(path, ReadOptions(encoding=schema.dialect.encoding))
 
 
 def _columns(schema: Schema, count: int, seed: int) -> list[Column]:

@@ -91,7 +91,12 @@ def require_variety(
 
 
 def read_like(sheet: RawTable, schema: Schema) -> Cells:
-    """The cells of another table, such as one of samples, in this form's codes."""
+    """The cells of another table, such as one of samples, in this schema's codes."""
+    return read_cells(sheet, schema, strict=True)[0]
+
+
+def read_cells(sheet: RawTable, schema: Schema, strict: bool) -> tuple[Cells, np.ndarray]:
+    """The same, and which are empty. Unless `strict`, a category that is not known is -1."""
     kinds = {column.name: column.kind.replace("integer", "number") for column in schema.columns}
     sheet = replace(sheet, frame=_select(sheet, [*kinds]))
     usual: Mapping[Any, str] = {}
@@ -99,18 +104,23 @@ def read_like(sheet: RawTable, schema: Schema) -> Cells:
         usual = {column.name: column.spelling.convention for column in schema.columns}
     every = np.ones(len(sheet.frame), bool)
     found, cells, _ = read_columns(sheet, ReadOptions(), kinds, every, usual)
+    empty = np.isnan(cells)
     for index, (column, own) in enumerate(zip(schema.columns, found, strict=True)):
         if column.categories:
-            codes = {str(name): code for code, name in enumerate(column.categories)}
-            recoded = np.array([codes.get(str(name), column.pooled) for name in own.categories])
+            codes = {
+                str(name).removesuffix(".0"): code for code, name in enumerate(column.categories)
+            }
+            recoded = np.array(
+                [codes.get(str(name).removesuffix(".0"), column.pooled) for name in own.categories]
+            )
             own_codes = cells[:, index].astype(int)
-            if len(unknown := own_codes[recoded[own_codes] < 0]):
+            empty[:, index], cells[:, index] = own_codes == own.gap, recoded[own_codes]
+            if strict and len(unknown := own_codes[recoded[own_codes] < 0]):
                 raise InputError(
                     f"{sheet.origin} has {str(own.categories[unknown[0]])!r} in column "
                     f"{column.name!r}, which the data has not; give samples of that data"
                 )
-            cells[:, index] = recoded[own_codes]
-    return cells
+    return cells, empty
 
 
 def read_value(column: Column, value: Any) -> float:

@@ -52,6 +52,13 @@ def write_text(
     text.detach()
 
 
+def as_fields(column: Column, cells: Cells, separator: str) -> list[str]:
+    """Cells of one column, as `write_text` writes them."""
+    words = _words(column, separator)
+    spelt = words.take(cells.astype(np.intp)) if len(words) else _spelt(column, cells, 0, separator)
+    return list(spelt.to_pylist())
+
+
 def write_parquet(file: BinaryIO, columns: Sequence[Column], blocks: Iterable[Cells]) -> None:
     def typed(table: pa.Table) -> pa.Table:
         if not any(column.arrow for column in columns):
@@ -151,8 +158,10 @@ def _quoted(text: pa.Array, separator: str) -> pa.Array:
 def _words(column: Column, separator: str) -> pa.Array:
     """Its categories as they are written."""
     case = {"TRUE": str.upper, "true": str.lower}.get(column.spelling.truth, str)
+    padded: dict[Any, str] = {word.strip(): word for word in column.spelling.padded}
     names = [
-        column.spelling.gap if one is None else case(_harmless(one)) for one in column.categories
+        column.spelling.gap if one is None else case(_harmless(padded.get(one, one)))
+        for one in column.categories
     ]
     return _quoted(pa.array(names, pa.string()), separator)
 

@@ -7,9 +7,12 @@ import torch
 from scipy.stats import ks_2samp
 
 from mmd.metrics import table_similarity
+from mmd.metrics.column_parzen import ColumnParzen
 from mmd.metrics.discrete_parzen import DiscreteParzen
+from mmd.metrics.registry import SCORE
 from mmd.metrics.table_scorer import TableScorer
 from mmd.transforms.columns import ColumnSpec
+from mmd.transforms.levels import Levels
 from mmd.transforms.table import TableTransform
 
 KINDS = [ColumnSpec(), ColumnSpec(), ColumnSpec(3), ColumnSpec(step=1), ColumnSpec()]
@@ -115,3 +118,34 @@ def test_fresh_rows_seldom_count_as_copies_of_a_short_table():
         return validator.copies(validator.score(torch.randn(1_000, 5).double()))
 
     assert sum(copies() for _ in range(12)) <= 1
+
+
+def test_score_sees_one_broken_relation_among_twenty_unrelated_columns():
+    def table(count):
+        plan = torch.randint(4, (count,))
+        spend = torch.tensor([10, 25, 60, 400])[plan] * (0.8 + 0.4 * torch.rand(count))
+        others = torch.cat([torch.randn(count, 12), torch.randint(12, (count, 8))], 1)
+        return torch.cat(
+            [others[:, :10], plan[:, None], others[:, 10:], spend[:, None]], 1
+        ).double()
+
+    numbers = [ColumnSpec()] * 2
+    kinds = [*numbers * 5, ColumnSpec(4), *numbers, *[ColumnSpec(12)] * 8, ColumnSpec()]
+    validator, fresh = scorer(table(1_200), table(150), kinds), table(5_000)
+    broken = fresh.clone()
+    broken[:1_750, -1] = fresh[-1_750:, -1]
+    sound, again, poor = (
+        validator.estimate(one, [SCORE])[0] for one in (fresh, table(5_000), broken)
+    )
+    assert sound - poor > 0.2 > 3 * abs(sound - again)
+
+
+def test_column_by_column_score_is_a_probability():
+    train, kinds = rows(300)[:, 1:4], KINDS[1:4]
+    train[:, 0] = train[:, 0].round()
+    coding = TableTransform.fit(train, kinds)
+    parzen = ColumnParzen(coding, train, coding.encode(train))
+    levels = [Levels(column, 48).fit() for column in coding.margins]
+    every = torch.cartesian_prod(*(own.middles()[own.shares > 0] for own in levels))
+    located = [parzen.locate(one, coding.encode(one)) for one in (every, train[:50], train[50:])]
+    assert parzen.log_probability(*located)[1].exp().sum() == pytest.approx(1, abs=1e-3)

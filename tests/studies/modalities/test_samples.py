@@ -194,3 +194,11 @@ def test_reports_call_repeats_a_run_on_a_frame(typed, result, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     again = eval(html.unescape(re.sub(r"<[^>]*>", "", block)), {"tuner": tuner, "data": typed})
     assert (again.path / "study.toml").read_text() == (result.path / "study.toml").read_text()
+
+
+def test_a_category_that_always_had_spaces_after_it_keeps_them(tmp_path):
+    cells = ["WD ", "New", "New ", "COD"] * 20 + ["one person's "]
+    (tmp_path / "t.csv").write_text("x,n\n" + "".join(f"{c},{n}.5\n" for n, c in enumerate(cells)))
+    column = load.load(load.Source(data=tmp_path / "t.csv"), ReadOptions()).schema.columns[0]
+    assert write.as_fields(column, np.arange(3.0), ",") == ["COD", "New", "WD "]
+    assert column.spelling.padded == ("WD ",)

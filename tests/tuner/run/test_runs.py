@@ -15,7 +15,6 @@ from reports.page import write_report
 from studies.config.budgets import Budget, BudgetRequest
 from studies.errors import InputError, RunError
 from studies.files import replacing
-from studies.modalities.images import Images
 from studies.sources.presets import PRESETS, Preset
 from tuner import validation
 from tuner.provenance import ValidationResult
@@ -94,7 +93,7 @@ def test_bad_full_run_leaves_the_trials_model(tmp_path, monkeypatch, harm):
 def test_copying_model_is_recognised(monkeypatch):
     dataset = PRESETS["digits"].load(None)
     data = TrainingSet(torch.from_numpy(dataset.train))
-    referee = validation.Validator(data, torch.from_numpy(dataset.validation), Images())
+    referee = validation.Validator(data, torch.from_numpy(dataset.validation), dataset.schema)
     trainer = Trainer(data, RECIPES["code"])
     honest = referee.validate(trainer.model)
     monkeypatch.setattr(Model, "sample", lambda *_: data.points)
