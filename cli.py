@@ -58,6 +58,11 @@ READING: dict[str, dict[str, Any]] = {
         "action": argparse.BooleanOptionalAction,
         "help": "keep the rules that all training rows keep (default: yes)",
     },
+    "table_memory": {
+        "metavar": "MB",
+        "type": int,
+        "help": "for all rows of a long table, at two bytes a cell (default 500)",
+    },
     "real_images": {
         "action": argparse.BooleanOptionalAction,
         "help": "store and show training images (default: if they are from image files)",
@@ -82,7 +87,8 @@ MACHINE: dict[str, dict[str, Any]] = {
     "ray": {"metavar": "ADDRESS", "help": "train on this Ray cluster"},
     "storage": {"metavar": "URL", "help": "keep the study in PostgreSQL too, for a team"},
 }
-NOT_COMPARED = ("validation", "test", "label", "real_images", "rules", "drop_rules", "find_rules")
+NOT_COMPARED: tuple[str, ...] = ("validation", "test", "label", "real_images", "table_memory")
+NOT_COMPARED += ("rules", "drop_rules", "find_rules")
 PORT = 8080
 TIMED = ("tune", "train", "promote", "reproduce")
 

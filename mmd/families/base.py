@@ -44,6 +44,8 @@ class ModelFamily(ABC):
     """Each with the note that stands beside its scores."""
     needs: ClassVar[Mapping[str, str]] = {}
     """The structure of data that a recipe needs, by its name, unless any will do."""
+    takes_codes = False
+    """Whether it can train on all rows of a long table, as `TrainingSet.codes`."""
     capacity = ""
     """The parameter to lower when a model copies. Without one, training is stopped earlier."""
 

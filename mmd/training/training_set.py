@@ -31,6 +31,7 @@ class TrainingSet:
     `coding` turns the data into points, if it is not points already; give `points` if it has done
     so. `labels` number the rows' classes from 0, and `label_column` is a table's column that holds
     them too. `disclosure` says whose the rows are, so that no cluster stands for too few people.
+    `codes` are all rows of a long table, of which `data` is a part, as `Levels.finest` has them.
 
     Raises:
         ValueError: If a value is not finite, all rows are the same, or a class has no row.
@@ -47,6 +48,7 @@ class TrainingSet:
         labels: Tensor | None = None,
         label_column: int | None = None,
         disclosure: Disclosure | None = None,
+        codes: Tensor | None = None,
     ) -> None:
         self.disclosure = disclosure or Disclosure.unprotected(len(data))
         self.device = torch.device(device)
@@ -56,6 +58,7 @@ class TrainingSet:
         self.shape = tuple(data.shape[1:])
         self.classes = None if labels is None else Classes.fit(labels, label_column)
         self.labels = None if labels is None else labels.to(self.device)
+        self.codes = None if codes is None else codes.to(self.device)
         self.precision = precision or probe_precision(self.device)
         self.points = as_points(data, "the data").detach().to(self.device, torch.float32)
         self.median = median_distance(self.points)

@@ -23,6 +23,7 @@ from mmd.transforms.columns import (
 from mmd.transforms.conditions import Condition
 
 GAP, PILE, APART = 0, 1, 2
+FINEST = 2**15 - APART  # So many fit in 16 bits.
 EVEN_SHARE = 0.25  # Of the levels, that are spaced by position and not by rank. Tails need them.
 RARE_VALUE = 1e-3  # Of its level, the share that a value counts for if it has none of its own.
 
@@ -69,6 +70,11 @@ class Levels(nn.Module):
         for name, size in sizes.items():
             self.register_buffer(name, torch.zeros(size, dtype=torch.float64))
 
+    @classmethod
+    def finest(cls, column: ColumnTransform) -> "Levels":
+        """With every cut that any others of this column can have."""
+        return cls(column, FINEST).fit()
+
     @property
     def line(self) -> QuantileColumn:
         return cast(QuantileColumn, self._parts[0])
@@ -94,6 +100,14 @@ class Levels(nn.Module):
             cells.isnan(), GAP
         )
         return levels if self.pile is None else levels.masked_fill(cells == self.pile, PILE)
+
+    def of_finest(self, finest: "Levels") -> Tensor:
+        """The level in which each of those lies."""
+        levels = torch.arange(len(finest.shares), device=self.cuts.device)
+        if self.numeric:
+            ordinary = torch.bucketize(finest.cuts, self.cuts, right=True)
+            levels[APART + 1 :] = APART + ordinary
+        return levels
 
     def decode(self, levels: Tensor, within: Tensor) -> Tensor:
         """`within` says where in its level each value lies, from 0 to 1."""

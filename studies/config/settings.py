@@ -74,7 +74,7 @@ class Settings:
                 raise InputError(f"it has no {missing[0]!r}")
             reading = ReadOptions(**content.pop("input", {}), columns=content.pop("columns"))
             if (version := content.pop("format")) < RULES_FORMAT:
-                reading = replace(reading, find_rules=False, joint_window=True)
+                reading = replace(reading, find_rules=False, table_memory=0, joint_window=True)
             if version < POOLING_FORMAT:
                 reading = replace(
                     reading,
@@ -116,6 +116,7 @@ class Settings:
             "--rule": self.reading.rules,
             "--drop-rule": self.reading.drop_rules,
             "--find-rules": self.reading.find_rules,
+            "--table-memory": self.reading.table_memory,
             "joint_window": self.reading.joint_window,
             "--recipe": self.recipe,
             "--objective": self.objective,

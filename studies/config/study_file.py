@@ -24,7 +24,7 @@ KEYS: dict[str, dict[str, type]] = {
     "input": {
         **dict.fromkeys(("validation", "test", "label", "image_size", "part"), str),
         **dict.fromkeys(("encoding", "decimal", "date_order", "group"), str),
-        **dict.fromkeys(("split_seed", "header", "min_people"), int),
+        **dict.fromkeys(("split_seed", "header", "min_people", "table_memory"), int),
         **dict.fromkeys(("real_images", "find_rules", "joint_window"), bool),
         **dict.fromkeys(("rules", "drop_rules"), list),
     },

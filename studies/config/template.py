@@ -8,7 +8,7 @@ from mmd import RECIPES, Recipe
 from studies.config.budgets import Budget
 from studies.config.search_spaces import Space, bounds_of, parameters_of
 from studies.data.dataset import Dataset
-from studies.data.read_options import KINDS, MIN_PEOPLE, ReadOptions
+from studies.data.read_options import KINDS, MIN_PEOPLE, TABLE_MEMORY, ReadOptions
 from studies.modalities.registry import modality_of
 
 INPUT = {
@@ -30,6 +30,7 @@ INPUT = {
     "rules": ([], 'That every sample must keep, such as "start <= end".'),
     "drop_rules": ([], "Of those that are found."),
     "find_rules": (True, "Whether samples keep the rules that all training rows keep."),
+    "table_memory": (TABLE_MEMORY, "Megabytes for all rows of a long table."),
     "header": (1, "The line of the columns' names, or 0 for none."),
     "encoding": ("utf-8", ""),
     "decimal": (".", 'Or ",".'),

@@ -1,6 +1,7 @@
 """A data set, split three ways."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,16 @@ from mmd.transforms.base import Transform
 from studies.data.schema import Schema
 from studies.data.splits import MIN_ROWS
 from studies.errors import InputError
+
+
+class LongTable(ABC):
+    """The source of a data set that has more `rows` than the data set holds."""
+
+    rows: int
+
+    @abstractmethod
+    def read(self, dataset: "Dataset", most: int) -> "Dataset":
+        """With the `codes` of at most so many rows."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +51,9 @@ class Dataset:
     labels: NDArray[np.intp] | None = None
     """Each training row's index in `schema.classes`."""
     label_column: int | None = None
+    long: LongTable | None = None
+    codes: NDArray[np.int16] | None = None
+    """All training rows of a long table, as each column's finest levels."""
     notes: list[str] = field(default_factory=list)
     """What the user should know of how it was read."""
 

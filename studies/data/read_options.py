@@ -16,6 +16,7 @@ MAX_PIXELS = 128 * 128
 NO_LABEL = "none"  # The `label` that leaves the classes of images unused.
 NO_GROUP = "none"  # The `group` under which each row is another person's.
 MIN_PEOPLE = 5
+TABLE_MEMORY = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +46,8 @@ class ReadOptions:
     drop_rules: tuple[str, ...] = ()
     find_rules: bool = True
     """Whether samples also keep the rules that all training rows keep."""
+    table_memory: int | None = None
+    """Megabytes for all rows of a long table. With 0, only its random part is trained on."""
     joint_window: bool = False
     """Whether a table is scored by one window on all columns, as up to format 3."""
     columns: dict[str, str] = field(default_factory=dict)
@@ -61,6 +64,10 @@ class ReadOptions:
             raise InputError("split_seed and header cannot be negative")
         if not (isinstance(self.min_people, int) and self.min_people >= 1):
             raise InputError(f"min_people must be a whole number from 1, got {self.min_people!r}")
+        if (memory := self.table_memory) is not None and not (
+            isinstance(memory, int) and memory >= 0
+        ):
+            raise InputError(f"table_memory must be a whole number of megabytes, got {memory!r}")
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError:

@@ -42,7 +42,7 @@ class Modality(ABC):
     """Of the files that samples can go to, the usual one first. An empty one is a folder."""
     unused_options: tuple[str, ...] = (
         *("group", "header", "encoding", "decimal", "date_order"),
-        *("rules", "drop_rules", "find_rules"),
+        *("rules", "drop_rules", "find_rules", "table_memory"),
     )
     personal = True
     """Whether `min_people` changes its models, and what their scores mean."""

@@ -35,9 +35,8 @@ def modality_holding(parts: Sequence[Raw]) -> Modality:
 
 
 def spec_of(dataset: "Dataset") -> DataSpec:
-    return DataSpec(
-        len(dataset.train), dataset.points[0].numel(), modality_of(dataset.schema).structure
-    )
+    rows = dataset.train if dataset.codes is None else dataset.codes
+    return DataSpec(len(rows), dataset.points[0].numel(), modality_of(dataset.schema).structure)
 
 
 def describe_outline(outline: Mapping[str, Any]) -> str:

@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 HELD_OUT = ("validation", "test")
 OF_ANY_DATA: dict[str, Any] = {
     name: getattr(ReadOptions(), name)
-    for name in ("label", "group", "min_people", "real_images", "find_rules", "joint_window")
+    for name in (
+        *("label", "group", "min_people", "real_images"),
+        *("find_rules", "table_memory", "joint_window"),
+    )
 }
 
 

@@ -79,6 +79,7 @@ def _pool(job: Job, allocation: WorkerAllocation) -> WorkerPool:
         points=None if np.may_share_memory(points, dataset.train) else points,
         labels=dataset.labels,
         disclosure=dataset.disclosure,
+        codes=dataset.codes,
     )
     config = WorkerConfig(
         coding=dataset.coding,

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 
 from mmd import Recipe
+from mmd.families.registry import family_of
 from studies.config.budgets import MAX_TIMED_TRIALS, Budget
 from studies.config.search_spaces import Space
 from studies.config.settings import Settings
-from studies.data.dataset import Dataset
+from studies.data.dataset import Dataset, LongTable
+from studies.data.read_options import TABLE_MEMORY
 from studies.errors import require_choice
 from studies.sources.location import DataLocation
 from tuner.request import Request, Runtime, with_study_file
@@ -15,6 +17,9 @@ from tuner.run.resolve import resolve, space_of
 from tuner.storage.folder import RunFolder
 from tuner.storage.records import Record
 from tuner.workers.numerics import PRECISIONS
+
+# A table is read whole only if a time budget has a second for so many of its cells.
+CELLS_A_SECOND = 400_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +91,9 @@ def read(start: Start) -> Job:
     request, stored = start.request, start.stored
     dataset = start.location.load(request.given)
     recipe, settings = resolve(request, stored, start.location, dataset)
+    if dataset.long is not None and family_of(recipe).takes_codes:
+        location, dataset = _with_all_rows(start, dataset, dataset.long)
+        recipe, settings = resolve(request, stored, location, dataset)  # Defaults follow the rows.
     settings = stored.continued_as(settings, start.folder.path) if stored else settings
     return Job(
         folder=start.folder,
@@ -98,3 +106,16 @@ def read(start: Start) -> Job:
         promotion=start.promotion,
         promotes_only=request.promote is not None,
     )
+
+
+def _with_all_rows(start: Start, dataset: Dataset, long: LongTable) -> tuple[DataLocation, Dataset]:
+    """The memory is settled once, so that a run which goes on trains on the same rows."""
+    location, width = start.location, dataset.shape[0]
+    if (megabytes := location.reading.table_memory) is None:
+        hurried = long.rows * width > CELLS_A_SECOND * start.budget.seconds
+        megabytes = 0 if hurried else TABLE_MEMORY
+        note = f"The time budget is too short to read all rows; --table-memory {TABLE_MEMORY} does."
+        dataset = replace(dataset, notes=dataset.notes + [note] * hurried)
+    location = replace(location, reading=replace(location.reading, table_memory=megabytes))
+    most = megabytes * 10**6 // (2 * width)
+    return location, long.read(dataset, most) if most > len(dataset.train) else dataset

@@ -27,6 +27,7 @@ class SharedData:
     """The training rows as `coding` encodes them, or None if that changes nothing."""
     labels: NDArray[Any] | None
     disclosure: Disclosure
+    codes: NDArray[Any] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

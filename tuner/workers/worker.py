@@ -76,6 +76,7 @@ class Worker:
                 labels=None if rows.labels is None else _tensor(rows.labels),
                 label_column=config.label_column,
                 disclosure=rows.disclosure,
+                codes=None if rows.codes is None else _tensor(rows.codes),
             )
         except ValueError as error:
             raise InputError(str(error)) from error

@@ -39,7 +39,7 @@ RECIPE = ColumnsRecipe(
 
 class ColumnsFamily(ModelFamily):
     name, nets = "columns", "mmd.families.columns.nets:ColumnsNets"
-    recipe_type = ColumnsRecipe
+    recipe_type, takes_codes = ColumnsRecipe, True
     recipes: ClassVar = {RECIPE: "an MMD net that draws each column given the earlier ones"}
     needs: ClassVar = {"columns": COLUMNS}
 

@@ -52,15 +52,15 @@ class ColumnsNets(Nets):
         self.noise_size = self._width + bool(classes)
 
     def stages(self, data: TrainingSet, seed: int) -> tuple[Stage, GeneratorStep]:
+        rows = len(data.values if data.codes is None else data.codes)
         for head, columns in self.generator.groups:
             for index, column in enumerate(columns):
-                head.fit(index, self.levels[column].fit(), len(data.values))
-        cells = [*data.values.to(data.device).T, *([] if data.labels is None else [data.labels])]
-        levels = [own.encode(one) for own, one in zip(self.levels, cells, strict=False)]
+                head.fit(index, self.levels[column].fit(), rows)
         kernel = kernel_of(self.recipe, self.parts, 1.0)
-        return Stage(data), ColumnsStep(
-            self.generator, self.recipe, kernel, levels, self._order, data, seed
+        step = ColumnsStep(
+            self.generator, self.recipe, kernel, *self._codes(data), self._order, data, seed
         )
+        return Stage(data), step
 
     def forward(self, noise: Tensor) -> Tensor:
         return self._draw(Conditionals(self.generator), noise, {})
@@ -103,6 +103,16 @@ class ColumnsNets(Nets):
             else:
                 filled[rows, column] = own.middles()[chances.argmax(1)]
         return filled
+
+    def _codes(self, data: TrainingSet) -> tuple[Tensor, list[Tensor]]:
+        """The (N, C) training cells, and for each column the level of each of its codes."""
+        if data.codes is not None:
+            pairs = zip(self.levels, cast(TableTransform, self.coding).margins, strict=True)
+            return data.codes, [own.of_finest(Levels.finest(column)) for own, column in pairs]
+        cells = [*data.values.to(data.device).T, *([] if data.labels is None else [data.labels])]
+        codes = [own.encode(one).short() for own, one in zip(self.levels, cells, strict=False)]
+        same = [torch.arange(len(own.shares), device=data.device) for own in self.levels]
+        return torch.stack(codes, 1), same
 
     def _draw(self, net: Conditionals, noise: Tensor, options: Mapping[int, Options]) -> Tensor:
         uniform, cells = torch.special.ndtr(noise), {}

@@ -18,7 +18,10 @@ from mmd.training.training_set import TrainingSet
 
 
 class ColumnsStep(GeneratorStep):
-    """`levels` are the (C, N) training cells, and `order` the usual order of their columns."""
+    """`codes` are the (N, C) training cells, and `levels` each column's level for each code.
+
+    `order` is the usual order of the columns.
+    """
 
     compilable = False
 
@@ -27,6 +30,7 @@ class ColumnsStep(GeneratorStep):
         net: ColumnNet,
         recipe: ColumnsRecipe,
         kernel: Kernel,
+        codes: Tensor,
         levels: Sequence[Tensor],
         order: Sequence[int],
         data: TrainingSet,
@@ -42,7 +46,8 @@ class ColumnsStep(GeneratorStep):
             weight_decay=recipe.weight_decay,
         )
         self._net, self._recipe, self._kernel = net, recipe, kernel
-        self._levels = torch.stack([levels[column].short() for column in net.columns], 1)
+        self._codes, self._columns = codes, torch.tensor(net.columns, device=data.device)
+        self._levels = nn.utils.rnn.pad_sequence([levels[c] for c in net.columns], batch_first=True)
         self._ranks = torch.tensor([*map(order.index, net.columns)], device=data.device)
         self._counts = [len(columns) for _, columns in net.groups]
         sizes = torch.tensor([head.size for head, columns in net.groups for _ in columns])
@@ -57,7 +62,7 @@ class ColumnsStep(GeneratorStep):
 
     def draws(self) -> tuple[Tensor, ...]:
         """A minibatch, each column's place in this step's order, and the dropout's factors."""
-        recipe, (count, columns) = self._recipe, self._levels.shape
+        recipe, (count, columns) = self._recipe, self._codes.shape
         random: dict[str, Any] = {
             "generator": self.random[Stream.BATCHES],
             "device": self.data.device,
@@ -67,7 +72,8 @@ class ColumnsStep(GeneratorStep):
         order = torch.where(keys[0] < recipe.shuffling, keys[1:], self._ranks)
         shape = len(self._net.blocks), recipe.batch_size, recipe.widths[0]
         keep = (torch.rand(shape, **random) >= recipe.dropout) / (1 - recipe.dropout)
-        return self._levels.index_select(0, rows).T.contiguous().long(), order, keep
+        codes = self._codes.index_select(0, rows).T.index_select(0, self._columns)
+        return self._levels.gather(1, codes.long()), order, keep
 
     def forward(self, levels: Tensor, order: Tensor, keep: Tensor) -> tuple[Tensor, Tensor]:
         weight = self._recipe.kernel_weight

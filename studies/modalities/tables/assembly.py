@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from mmd.transforms.table import TableTransform
@@ -16,8 +17,10 @@ from studies.errors import InputError
 from studies.modalities.assembly import Assembly
 from studies.modalities.tables.describing import describe
 from studies.modalities.tables.find_rules import rules_of
+from studies.modalities.tables.long_table import AllRows
+from studies.modalities.tables.people import People, spelt_alike
 from studies.modalities.tables.protection import people_of, protect_table
-from studies.modalities.tables.raw_table import RawTable
+from studies.modalities.tables.raw_table import RawTable, Whole
 from studies.modalities.tables.table import find, read_table, require_variety
 
 MOST_POINT_VALUES = 2**25  # Of a table's training rows, once its categories are spread out.
@@ -43,7 +46,18 @@ def assemble_table(sheets: Sequence[RawTable], reading: ReadOptions) -> Dataset:
     )
     assembly = Assembly(cells, given, labels, schema, reading, first.origin, notes)
     assembly.split(repeats=True, people=people, classes_final=False)
-    return finish_table(assembly, column, first.padded)
+    train, whole = assembly.rows["train"], first.whole
+    dataset = finish_table(assembly, column, first.padded)
+    if whole is None and len(dataset.train) < len(train):
+        whole = Whole(len(first.frame), lambda: iter([first]))
+    if whole is None:
+        return dataset
+    held = (
+        None
+        if table.people is None or people is None
+        else _held_people(sheets, table.people, train)
+    )
+    return replace(dataset, long=AllRows(whole, held, len(reading.rules)))
 
 
 def finish_table(
@@ -83,6 +97,14 @@ def finish_table(
     )
 
 
+def _held_people(sheets: Sequence[RawTable], people: People, train: Indices) -> pd.Series:
+    """The names of those who are not trained on. A blank or a `guest` is on both sides."""
+    name = people.column
+    parts = [one.frame.get(name, pd.Series(None, one.frame.index, object)) for one in sheets]
+    names = spelt_alike(pd.concat(parts).rename(name))
+    return names[~names.isin(names.iloc[train])].drop_duplicates()
+
+
 def _with_padding(column: Column, padded: Mapping[Any, Mapping[str, str]]) -> Column:
     own = padded.get(column.name, {})
     kept = tuple(own[str(name)] for name in column.categories if name in own)
@@ -95,7 +117,9 @@ def _affordable(
     """The positions of the training rows that the net sees."""
     kept = np.arange(min(len(train), MOST_POINT_VALUES // sum(coding.sizes)))
     if len(kept) < len(train):
-        notes.append(f"The columns' shapes are fitted to {len(train):,} rows, the net to fewer.")
+        notes.append(
+            f"The columns' shapes are fitted to {len(train):,} rows, and {len(kept):,} are used."
+        )
         if labels is not None:  # A rare class keeps all of its rows.
             own = labels[train]
             kept = np.union1d(kept, np.flatnonzero(np.bincount(own)[own] < RARE_CLASS))

@@ -19,12 +19,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from studies.data.read_options import ReadOptions
-from studies.data.splits import subsample
+from studies.data.splits import Indices, subsample
 from studies.errors import InputError
 from studies.modalities.tables.dtypes import VIEWS, without_views
 from studies.modalities.tables.headers import Line
 from studies.modalities.tables.layout import HEAD_ROWS, find_table
-from studies.modalities.tables.raw_table import MOST_CELLS, RawTable, check_size, most_rows, places
+from studies.modalities.tables.raw_table import (
+    MOST_CELLS,
+    RawTable,
+    Whole,
+    check_size,
+    most_rows,
+    places,
+)
 from studies.modalities.tables.totals import without_totals
 from studies.modalities.tables.workbooks import read_workbook
 from studies.modalities.transfer import ReadRequest
@@ -45,22 +52,23 @@ def read_raw(request: ReadRequest) -> list[RawTable] | None:
 def read_text(path: Path, reading: ReadOptions) -> RawTable:
     check_size(path, MAX_TEXT_BYTES)
     opener = PACKINGS.get(path.suffix.lower(), open)
-    usual_limit = csv.field_size_limit(MAX_CELL_LENGTH)
+
+    def lines() -> Iterator[Line]:
+        with opener(path, "rt", encoding=encoding, newline="") as file:
+            yield from _lines(file, separator, path)
+
     try:
         with opener(path, "rb") as raw:
             # UTF-8, or what a byte-order mark says. Code pages look alike, so none is guessed.
             encoding = reading.encoding or json.detect_encoding(raw.read(4))
         with opener(path, "rt", encoding=encoding, newline="") as file:
             count = size = 0
-            while lines := file.readlines(2**22):
-                count, size = count + len(lines), size + 2**22
+            while read := file.readlines(2**22):
+                count, size = count + len(read), size + 2**22
                 check_size(path, MAX_TEXT_BYTES + 2**22, size)
             newline = "\r\n" if "\r\n" in np.atleast_1d(file.newlines) else "\n"
             separator = _separator(file, path)
-            rows = _lines(file, separator, path)
-            sheet = find_table(
-                rows, origin=str(path), unit="line", count=count, header=reading.header
-            )
+        sheet = find_table(lines, origin=str(path), unit="line", count=count, header=reading.header)
         dialect = replace(sheet.dialect, separator=separator, encoding=encoding, newline=newline)
         return replace(sheet, dialect=dialect)
     except (EOFError, zlib.error, lzma.LZMAError) as error:
@@ -71,57 +79,75 @@ def read_text(path: Path, reading: ReadOptions) -> RawTable:
             f"{path} is not {encoding} text, near {near!r}; save it as CSV UTF-8, or give its "
             "code page: Excel in western Europe and the Americas writes --encoding cp1252"
         ) from error
-    finally:
-        csv.field_size_limit(usual_limit)
 
 
 def read_parquet(path: Path, reading: ReadOptions) -> RawTable:
     notes: list[str] = []
-    try:
+
+    def opened() -> pq.ParquetFile:
         # In nanoseconds, Spark's and Impala's dates before 1677 would wrap around.
-        with pq.ParquetFile(
+        return pq.ParquetFile(
             path, pre_buffer=False, buffer_size=2**20, coerce_int96_timestamp_unit="us"
-        ) as file:
-            given, count = file.schema_arrow, file.metadata.num_rows
-            fields = [one.with_type(VIEWS.get(one.type, one.type)) for one in given]
-            schema = pa.schema(fields, given.metadata)
-            chosen = subsample(count, most_rows(len(given), str(path)), str(path), notes)
-            batches, start = [], 0
-            for batch in file.iter_batches(MOST_CELLS // 8 // len(given)):
-                low, high = np.searchsorted(chosen, [start, start + len(batch)])
-                batches.append(batch.cast(schema).take(chosen[low:high] - start))
+        )
+
+    def batches(size: int) -> Iterator[tuple[int, pa.RecordBatch]]:
+        with opened() as file:
+            start = 0
+            for batch in file.iter_batches(size):
+                yield start, batch.cast(schema)
                 start += len(batch)
-        frame = pa.Table.from_batches(batches, schema).to_pandas(integer_object_nulls=True)
+
+    def sheet(parts: list[pa.RecordBatch], rows: Indices) -> RawTable:
+        frame = pa.Table.from_batches(parts, schema).to_pandas(integer_object_nulls=True)
+        if named := [name for name in frame.index.names if name and name not in frame]:
+            frame = frame.reset_index(named)
+        frame.index = places(str(path), "row", rows + 1)
+        arrow, share = {one.name: one.type for one in given}, min(1, most / max(1, count))
+        return RawTable(origin=str(path), frame=frame, typed=True, arrow=arrow, share=share)
+
+    def blocks() -> Iterator[RawTable]:
+        return (sheet([batch], start + np.arange(len(batch))) for start, batch in batches(most))
+
+    try:
+        with opened() as file:
+            given, count = file.schema_arrow, file.metadata.num_rows
+        fields = [one.with_type(VIEWS.get(one.type, one.type)) for one in given]
+        schema, most = pa.schema(fields, given.metadata), most_rows(len(given), str(path))
+        chosen, parts = subsample(count, most, str(path), notes), []
+        for start, batch in batches(MOST_CELLS // 8 // len(given)):
+            low, high = np.searchsorted(chosen, [start, start + len(batch)])
+            parts.append(batch.take(chosen[low:high] - start))
+        whole = Whole(count, blocks) if count > most else None
+        return replace(sheet(parts, chosen), whole=whole, notes=notes)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read as Parquet ({error}); save it again") from error
-    if named := [name for name in frame.index.names if name and name not in frame]:
-        frame = frame.reset_index(named)
-    frame.index = places(str(path), "row", chosen + 1)
-    arrow, share = {one.name: one.type for one in given}, len(chosen) / max(1, count)
-    return RawTable(
-        origin=str(path), frame=frame, typed=True, arrow=arrow, share=share, notes=notes
-    )
 
 
 def from_frame(frame: pd.DataFrame, origin: str) -> RawTable:
     """Rows are named by their position, from 0. The index is no part of the data."""
     notes: list[str] = []
-    chosen = subsample(len(frame), most_rows(frame.shape[1], origin), origin, notes)
-    frame, arrow, share = frame.copy(deep=False), {}, len(chosen) / max(1, len(frame))
+    chosen = subsample(len(frame), most := most_rows(frame.shape[1], origin), origin, notes)
+    frame, arrow = frame.copy(deep=False), {}
     for index, (name, series) in enumerate(frame.items()):
         if isinstance(series.dtype, pd.ArrowDtype):
             arrow[name] = (values := series.array.__arrow_array__()).type
             frame.isetitem(index, pd.arrays.ArrowExtensionArray(without_views(values)))
-    frame = frame.iloc[chosen].set_axis(places(origin, "row", chosen))
-    return RawTable(
-        origin=origin,
-        frame=frame,
-        typed=True,
-        in_memory=True,
-        arrow=arrow,
-        share=share,
-        notes=notes,
-    )
+
+    def sheet(rows: Indices) -> RawTable:
+        return RawTable(
+            origin=origin,
+            frame=frame.iloc[rows].set_axis(places(origin, "row", rows)),
+            typed=True,
+            in_memory=True,
+            arrow=arrow,
+            share=len(chosen) / max(1, len(frame)),
+        )
+
+    def blocks() -> Iterator[RawTable]:
+        return map(sheet, np.array_split(np.arange(len(frame)), 1 + len(frame) // most))
+
+    whole = Whole(len(frame), blocks) if len(frame) > most else None
+    return replace(sheet(chosen), whole=whole, notes=notes)
 
 
 READERS = {
@@ -161,7 +187,7 @@ def _lines(file: TextIO, separator: str, path: Path) -> Iterator[Line]:
     file.seek(0)
     file.read(first.startswith("\ufeff"))
     reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
-    start = 1
+    start, usual_limit = 1, csv.field_size_limit(MAX_CELL_LENGTH)
     try:
         for cells in reader:
             yield start, cells
@@ -175,3 +201,5 @@ def _lines(file: TextIO, separator: str, path: Path) -> Iterator[Line]:
         raise InputError(
             f"{path}, line {start}: a quote is not closed where its cell ends ({error}); mend it"
         ) from error
+    finally:
+        csv.field_size_limit(usual_limit)

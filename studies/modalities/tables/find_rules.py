@@ -21,9 +21,9 @@ from studies.modalities.tables.parsing import Cells
 from studies.modalities.tables.rules import (
     UNITS,
     empty_rule,
+    listed,
     numeric_rule,
     parse_rule,
-    spell_rule,
     stored,
     suits,
 )
@@ -62,9 +62,7 @@ def rules_of(
         kept = own
         for rule in found[:MOST_RULES]:
             kept = [*kept, rule] if finder.can_keep([*kept, rule]) else kept
-    if kept:
-        notes.append("Every sample keeps these rules; --drop-rule takes one away:")
-        notes += [f"  {spell_rule(rule, columns)}" for rule in kept]
+    notes += listed(kept, columns)
     if lost := len(own) + len(found) - len(kept):
         notes.append(f"The training rows keep {lost:,} more, which are too many to keep at once.")
     return Rules(kept, len(columns))

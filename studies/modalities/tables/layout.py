@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from studies.data.schema import Dialect
 from studies.errors import InputError
 from studies.modalities.tables.cleaning import TEXT
 from studies.modalities.tables.headers import VALUE, Line, extent, find_header
-from studies.modalities.tables.raw_table import RawTable, most_rows, places
+from studies.modalities.tables.raw_table import RawTable, Whole, most_rows, places
 from studies.modalities.tables.totals import find_totals
 
 HEAD_ROWS = 200
@@ -28,11 +29,14 @@ REMARK = re.compile(
 
 
 def find_table(
-    lines: Iterable[Line], *, origin: str, unit: str, count: int, header: int
+    lines: Callable[[], Iterable[Line]], *, origin: str, unit: str, count: int, header: int
 ) -> RawTable:
     """From about `count` numbered rows of cells. Of too many, a random part is kept."""
-    rows = ((number, cells) for number, cells in lines if any(map(str.strip, cells)))
-    head = list(islice(rows, HEAD_ROWS + max(0, header)))
+
+    def rows() -> Iterator[Line]:
+        return (line for line in lines() if any(map(str.strip, line[1])))
+
+    head = list(islice(rows(), HEAD_ROWS + max(0, header)))
     if not head:
         raise InputError(f"{origin} is empty; give a table with a header and rows")
     most = most_rows(max(extent(cells) for _, cells in head), origin)
@@ -41,7 +45,7 @@ def find_table(
     if not any(names):
         notes.append(f"{origin} has no header; its columns are called column_1 and so on.")
 
-    body = _body(chain(head[start:], rows), names, f"{origin}, {unit}", notes)
+    body = _body(islice(rows(), start, None), names, f"{origin}, {unit}", notes)
     if count > most:
         first = pd.DataFrame([cells for _, cells in head[start:]], dtype=TEXT).fillna("")
         if len(totals := find_totals(first)):
@@ -51,25 +55,34 @@ def find_table(
             )
         body = _sampled(body, most / count)
     numbers, columns = _transposed(body, len(names))
+    frame = _stripped(columns)
+    used = [i for i, name in enumerate(names) if name or frame[i].ne("").any()]
+    positions = {names[i] or f"column_{i + 1}": i for i in used}
+
+    def sheet(frame: pd.DataFrame, numbers: list[int]) -> RawTable:
+        frame = frame[used].set_axis([names[i] or f"column_{i + 1}" for i in used], axis=1)
+        return RawTable(
+            origin=origin,
+            frame=frame.set_axis(places(origin, unit, numbers)),
+            typed=False,
+            dialect=Dialect(header=any(names)),
+            positions=positions,
+            share=min(1, most / count),
+        )
+
+    def blocks() -> Iterator[RawTable]:
+        body = _body(islice(rows(), start, None), names, f"{origin}, {unit}", [])
+        while (block := _transposed(islice(body, most), len(names)))[0]:
+            yield sheet(_stripped(block[1]), block[0])
+
     if count > most:
         notes.append(
             f"{origin} has about {count - start:,} rows; a random {len(numbers):,} are used."
         )
-    frame = pd.concat(
-        [pd.Series(pd.arrays.ArrowStringArray(c)).str.strip() for c in columns], axis=1
-    )
-    used = [i for i, name in enumerate(names) if name or frame[i].ne("").any()]
-    frame = frame[used].set_axis([names[i] or f"column_{i + 1}" for i in used], axis=1)
-    positions = dict(zip(frame.columns, used, strict=True))
-    frame.index = places(origin, unit, numbers)
-    return RawTable(
-        origin=origin,
-        frame=frame,
-        typed=False,
-        dialect=Dialect(header=any(names)),
-        positions=positions,
+    return replace(
+        sheet(frame, numbers),
         padded={name: _padded(columns[index]) for name, index in positions.items()},
-        share=min(1, most / count),
+        whole=Whole(count, blocks) if count > most else None,
         notes=notes,
     )
 
@@ -128,6 +141,12 @@ def _transposed(rows: Iterator[Line], width: int) -> tuple[list[int], list[pa.Ch
         for index, column in enumerate(chunks):
             column.append(flat.take(np.arange(index, len(flat), width)))
     return numbers, [pa.chunked_array(column, pa.large_string()) for column in chunks]
+
+
+def _stripped(columns: list[pa.ChunkedArray]) -> pd.DataFrame:
+    return pd.concat(
+        [pd.Series(pd.arrays.ArrowStringArray(c)).str.strip() for c in columns], axis=1
+    )
 
 
 def _padded(cells: Any) -> dict[str, str]:

@@ -22,7 +22,7 @@ class People:
     @classmethod
     def of(cls, series: pd.Series) -> "People":
         codes, names = pd.factorize(series)
-        spelt = pd.Series(names).astype(str).astype(TEXT).str.strip().str.lower()
+        spelt = spelt_alike(pd.Series(names))
         merged = pd.factorize(spelt.mask(spelt.isin([*map(str.lower, BLANKS)])))[0]
         codes = np.append(merged, -1)[codes]
         sizes = np.bincount(codes + 1)[codes + 1]
@@ -32,6 +32,10 @@ class People:
 
     def count(self, rows: Any) -> int:
         return len(pd.unique(self.codes[rows]))
+
+
+def spelt_alike(names: pd.Series) -> pd.Series:
+    return names.astype(str).astype(TEXT).str.strip().str.lower()
 
 
 def find_people(identifiers: Sequence[tuple[pd.Series, bool]], rows: np.ndarray) -> People | None:

@@ -1,9 +1,10 @@
 """A table as it was read, which can still say where each of its rows came from."""
 
 import shlex
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -14,7 +15,19 @@ from studies.errors import InputError
 from studies.modalities.transfer import Raw
 
 MAX_COLUMNS = 1_000
-MOST_CELLS = 5_000_000  # A longer table is subsampled.
+MOST_CELLS = 5_000_000  # Of a longer table, a random part is held as it was read.
+
+
+class Whole(NamedTuple):
+    """A source of about so many `rows`, which `blocks` reads again, a block at a time."""
+
+    rows: int
+    blocks: Callable[[], Iterator["RawTable"]]
+
+
+class CellError(InputError):
+    number: int
+    """Of the cell's line or row."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +47,8 @@ class RawTable(Raw):
     """In each column, the words that always had spaces after them, and how they were written."""
     share: float = 1.0
     """Of the source's rows, that were read."""
+    whole: Whole | None = None
+    """Where those are not all."""
 
 
 def places(origin: str, unit: str, numbers: object) -> pd.MultiIndex:
@@ -43,7 +58,9 @@ def places(origin: str, unit: str, numbers: object) -> pd.MultiIndex:
 def cell_error(cells: pd.Series, position: int, problem: str) -> InputError:
     where, number = cells.index[position]
     value = str(cells.iloc[position])[:60]
-    return InputError(f"{where} {number}, column {cells.name!r}: {value!r} {problem}")
+    error = CellError(f"{where} {number}, column {cells.name!r}: {value!r} {problem}")
+    error.number = number
+    return error
 
 
 def column_option(name: object, kind: str) -> str:

@@ -51,6 +51,11 @@ def spell_rule(rule: Rule, columns: Sequence[Column]) -> str:
     return f"{a} {'<=' if rule.kind == 'at_most' else 'determines'} {b}"
 
 
+def listed(rules: Sequence[Rule], columns: Sequence[Column]) -> list[str]:
+    lines = [f"  {spell_rule(rule, columns)}" for rule in rules]
+    return lines and ["Every sample keeps these rules; --drop-rule takes one away:", *lines]
+
+
 def parse_rule(text: str, columns: Sequence[Column]) -> Rule:
     """One that `determines` has no values yet."""
     names = {str(one.name).strip().casefold(): index for index, one in enumerate(columns)}

@@ -13,7 +13,7 @@ import pyarrow as pa
 from studies.modalities.tables.cleaning import TEXT
 from studies.modalities.tables.numbers import PATTERNS, amounts, rounding, without_units
 from studies.modalities.tables.parsing import Cells, contains, probe
-from studies.modalities.tables.raw_table import RawTable
+from studies.modalities.tables.raw_table import RawTable, Whole
 
 COLUMNS = 32  # That are summed, of a wider table.
 TRAILING_ROWS = 3  # That may follow a grand total, such as a mean and a count.
@@ -30,7 +30,9 @@ def without_totals(sheet: RawTable) -> RawTable:
     listed = ", ".join(numbers) + ", ..." * (len(totals) > LISTED)
     note = f"{sheet.frame.index[0][0]} {listed}: left out, as totals of other rows."
     kept = np.setdiff1d(np.arange(len(sheet.frame)), totals)
-    return replace(sheet, frame=sheet.frame.iloc[kept], notes=[*sheet.notes, note])
+    whole = sheet.whole
+    cleaned = whole and Whole(whole.rows, lambda: map(without_totals, whole.blocks()))
+    return replace(sheet, frame=sheet.frame.iloc[kept], whole=cleaned, notes=[*sheet.notes, note])
 
 
 def find_totals(frame: pd.DataFrame, share: float = 1.0) -> np.ndarray:

@@ -41,7 +41,9 @@ def read_workbook(path: Path, reading: ReadOptions) -> RawTable:
     grid = max(grids, key=lambda grid: lengths[grid.name])
     origin = f"{path}, sheet {grid.name}" if len(names) > 1 else str(path)
     count = sum(any(cell != "" for cell in row) for row in grid.iter_rows()) if grid.end else 0
-    return find_table(_lines(grid), origin=origin, unit="row", count=count, header=reading.header)
+    return find_table(
+        lambda: _lines(grid), origin=origin, unit="row", count=count, header=reading.header
+    )
 
 
 def _lines(grid: python_calamine.CalamineSheet) -> Iterator[Line]:

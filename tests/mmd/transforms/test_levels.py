@@ -40,3 +40,11 @@ def test_what_a_bound_leaves_has_the_share_of_the_rows_that_meet_it(seed, sign, 
     assert share.item() == pytest.approx(condition.meets(cells).double().mean().item(), abs=0.004)
     within = left.starts + torch.rand(len(left.levels)) * left.weights
     assert condition.meets(levels.decode(left.levels, within)).all()
+
+
+@given(st.integers(0, 999), st.sampled_from([4, 20, 128]))
+def test_any_value_has_the_same_level_by_way_of_the_finest(seed, most):
+    cells, transform = column(seed)
+    cells = torch.cat([cells, 1.1 * cells, -cells])
+    levels, finest = Levels(transform, most).fit(), Levels.finest(transform)
+    assert levels.of_finest(finest)[finest.encode(cells)].equal(levels.encode(cells))
