@@ -22,6 +22,8 @@ class LongTable(ABC):
     """The source of a data set that has more `rows` than the data set holds."""
 
     rows: int
+    seconds: float
+    """That reading them should take."""
 
     @abstractmethod
     def read(self, dataset: "Dataset", most: int) -> "Dataset":

@@ -18,8 +18,7 @@ from tuner.storage.folder import RunFolder
 from tuner.storage.records import Record
 from tuner.workers.numerics import PRECISIONS
 
-# A table is read whole only if a time budget has a second for so many of its cells.
-CELLS_A_SECOND = 400_000
+READING_SHARE = 0.15  # Of a time budget, the most for reading all rows of a long table.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +111,7 @@ def _with_all_rows(start: Start, dataset: Dataset, long: LongTable) -> tuple[Dat
     """The memory is settled once, so that a run which goes on trains on the same rows."""
     location, width = start.location, dataset.shape[0]
     if (megabytes := location.reading.table_memory) is None:
-        hurried = long.rows * width > CELLS_A_SECOND * start.budget.seconds
+        hurried = long.seconds > READING_SHARE * start.budget.seconds
         megabytes = 0 if hurried else TABLE_MEMORY
         note = f"The time budget is too short to read all rows; --table-memory {TABLE_MEMORY} does."
         dataset = replace(dataset, notes=dataset.notes + [note] * hurried)

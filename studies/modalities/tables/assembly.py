@@ -20,7 +20,7 @@ from studies.modalities.tables.find_rules import rules_of
 from studies.modalities.tables.long_table import AllRows
 from studies.modalities.tables.people import People, spelt_alike
 from studies.modalities.tables.protection import people_of, protect_table
-from studies.modalities.tables.raw_table import RawTable, Whole
+from studies.modalities.tables.raw_table import RawTable
 from studies.modalities.tables.table import find, read_table, require_variety
 
 MOST_POINT_VALUES = 2**25  # Of a table's training rows, once its categories are spread out.
@@ -46,18 +46,14 @@ def assemble_table(sheets: Sequence[RawTable], reading: ReadOptions) -> Dataset:
     )
     assembly = Assembly(cells, given, labels, schema, reading, first.origin, notes)
     assembly.split(repeats=True, people=people, classes_final=False)
-    train, whole = assembly.rows["train"], first.whole
+    train = assembly.rows["train"]
     dataset = finish_table(assembly, column, first.padded)
-    if whole is None and len(dataset.train) < len(train):
-        whole = Whole(len(first.frame), lambda: iter([first]))
-    if whole is None:
+    if first.whole is None and len(dataset.train) == len(train):
         return dataset
     held = (
-        None
-        if table.people is None or people is None
-        else _held_people(sheets, table.people, train)
+        _held_people(sheets, table.people, train) if table.people and people is not None else None
     )
-    return replace(dataset, long=AllRows(whole, held, len(reading.rules)))
+    return replace(dataset, long=AllRows(first, held, len(reading.rules)))
 
 
 def finish_table(

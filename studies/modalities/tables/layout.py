@@ -21,7 +21,7 @@ from studies.modalities.tables.totals import find_totals
 
 HEAD_ROWS = 200
 FOOT_ROWS = 12
-CHUNK_CELLS = 2**18
+CHUNK_ROWS = 500  # More would outlive the collector's young generation, which doubles the time.
 TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|summe|gesamt|somme|totaal|totale", re.I)
 REMARK = re.compile(
     r"#|\*|\(?\d+ (rows?|records?)\b|(source|notes?|total|exported|generated)\b", re.I
@@ -131,19 +131,21 @@ def _sampled(rows: Iterable[Line], share: float) -> Iterator[Line]:
     return (row for row in rows if random.random_sample() < share)
 
 
-def _transposed(rows: Iterator[Line], width: int) -> tuple[list[int], list[pa.ChunkedArray]]:
+def _transposed(rows: Iterator[Line], width: int) -> tuple[list[int], list[pa.Array]]:
     """The rows' numbers, and the columns. Python's strings would take ten times the memory."""
     numbers: list[int] = []
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    while chunk := list(islice(rows, CHUNK_CELLS // width)):
+    chunks = [pa.array([], pa.large_string())]
+    while chunk := list(islice(rows, CHUNK_ROWS)):
         numbers += [number for number, _ in chunk]
-        flat = pa.array([cells for _, cells in chunk], pa.list_(pa.large_string())).flatten()
-        for index, column in enumerate(chunks):
-            column.append(flat.take(np.arange(index, len(flat), width)))
-    return numbers, [pa.chunked_array(column, pa.large_string()) for column in chunks]
+        chunks.append(
+            pa.array([cells for _, cells in chunk], pa.list_(pa.large_string())).flatten()
+        )
+    flat = pa.concat_arrays(chunks)
+    del chunks
+    return numbers, [flat.take(np.arange(index, len(flat), width)) for index in range(width)]
 
 
-def _stripped(columns: list[pa.ChunkedArray]) -> pd.DataFrame:
+def _stripped(columns: list[pa.Array]) -> pd.DataFrame:
     return pd.concat(
         [pd.Series(pd.arrays.ArrowStringArray(c)).str.strip() for c in columns], axis=1
     )

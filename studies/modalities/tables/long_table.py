@@ -27,14 +27,16 @@ from studies.modalities.tables.rules import listed
 from studies.modalities.tables.table import find, read_cells
 
 MOST_MISFITS = 100  # In one column of a block, before the table is refused.
+TEXT_PACE, TYPED_PACE = 2e6, 1e7  # Cells a second.
 Codes = NDArray[np.int16]
 
 
 class AllRows(LongTable):
     """`held_people` are the held-out rows' own names, in the column that the series is called."""
 
-    def __init__(self, whole: Whole, held_people: pd.Series | None, own_rules: int) -> None:
-        self.rows, self._blocks = whole
+    def __init__(self, part: RawTable, held_people: pd.Series | None, own_rules: int) -> None:
+        self.rows, self._blocks = part.whole or Whole(len(part.frame), lambda: iter([part]))
+        self.seconds = self.rows * part.frame.shape[1] / (TYPED_PACE if part.typed else TEXT_PACE)
         self._held_people, self._own_rules = held_people, own_rules
 
     def read(self, dataset: Dataset, most: int) -> Dataset:

@@ -7,10 +7,13 @@ import torch
 
 import tuner
 from mmd.transforms.levels import Levels
+from studies.config.budgets import BudgetRequest
 from studies.data.read_options import ReadOptions
-from studies.modalities.tables import raw_table
+from studies.modalities.tables import long_table, raw_table
 from studies.modalities.tables.rules import spell_rule
 from studies.sources.load import Source, load
+from tuner.request import Request
+from tuner.run.read import Start, read
 
 ROWS, PART = 6_000, 1_500
 
@@ -119,3 +122,18 @@ def test_net_learns_from_the_other_rows_and_a_run_remembers_its_memory(tmp_path)
     assert agreement[0] < 0.6 < 0.7 < agreement[None]
     with pytest.raises(ValueError, match="--table-memory is 500 there and 1 here"):
         tuner.tune(frame, out=tmp_path / "None", table_memory=1, **budget)
+
+
+def test_short_time_budget_is_not_spent_on_reading(monkeypatch, tmp_path):
+    monkeypatch.setattr(long_table, "TYPED_PACE", 1_000)  # So the table takes 30 seconds.
+
+    def job(seconds, out):
+        request = Request(
+            given=Source(data=orders()), out=out, requested=BudgetRequest(seconds=seconds)
+        )
+        return read(Start.read(request))
+
+    hurried, patient = job(100, tmp_path / "a"), job(300, tmp_path / "b")
+    assert (hurried.dataset.codes, hurried.settings.reading.table_memory) == (None, 0)
+    assert "too short" in hurried.dataset.notes[-1]
+    assert len(patient.dataset.codes) > 0.9 * ROWS
