@@ -14,7 +14,7 @@ from mmd.transforms.base import Transform
 AXES_ROWS = 5_000
 GAUSSIAN_AXES = 128
 CLUSTER_AXES = 48
-CLUSTERED_ELEMENTS = 2**26
+CLUSTERED_ROWS, CLUSTERED_ELEMENTS = 60_000, 2**26
 ROWS_A_CENTROID = 5
 ROUNDS = 2
 
@@ -54,7 +54,7 @@ def _gaussian(points: Tensor, mean: Tensor, factor: Tensor, count: int) -> Tenso
 
 def _centroids(points: Tensor, mean: Tensor, axes: Tensor, most: int) -> Tensor:
     """Rows are assigned by their place along the axes, which takes a fraction of the time."""
-    points = thin(points, CLUSTERED_ELEMENTS // points.shape[1])
+    points = thin(points, min(CLUSTERED_ROWS, CLUSTERED_ELEMENTS // points.shape[1]))
     places = (points @ axes).sub_(mean @ axes)
     means = thin(places, max(NEIGHBOURS + 1, min(most, len(points) // ROWS_A_CENTROID)))
     for rows in [places] * (ROUNDS - 1) + [points]:

@@ -6,12 +6,16 @@ import torch
 from torch import Tensor
 
 from mmd.metrics.registry import NEIGHBOUR_ROWS
-from mmd.numerics.distances import distance_blocks, squared_distances
+from mmd.numerics.distances import distance_blocks, joined, squared_distances
 
 NEIGHBOURS = 3
 COPY_ROWS = 1_000
 COPY_TOLERANCE = 0.01
 GROUP = 128
+LONG, PART = (
+    2**16,
+    2**13,
+)  # More rows than the first are searched in parts, which stay in the cache.
 
 
 def compare_neighbours(samples: Tensor, real: Tensor) -> tuple[float, float, float]:
@@ -61,17 +65,25 @@ def exact_neighbours(x: Tensor, y: Tensor, rank: int = 1) -> tuple[Tensor, Tenso
 
     The distance is taken by subtraction, so that ties are exact.
     """
-    found = [
+    if len(y) > LONG and rank == 1:
+        parts = zip(*(exact_neighbours(x, part) for part in y.split(PART)), strict=True)
+        distances, indices = (torch.stack(side) for side in parts)
+        least, part = distances.min(0)
+        return least, part * PART + indices.gather(0, part[None])[0]
+    found = (
         block.min(1).indices if rank == 1 else block.topk(rank, largest=False).indices[:, -1]
         for block in distance_blocks(x, y)
-    ]
-    indices = torch.cat(found)
+    )
+    indices = joined(found, len(x))
     return (x.double() - y[indices]).square().sum(1).sqrt().float(), indices
 
 
 def _nearest(x: Tensor, y: Tensor, count: int) -> Tensor:
     """Each row of x's `count` least squared distances to y, in rising order."""
-    return torch.cat([_least(block, count) for block in distance_blocks(x, y)])
+    if len(y) > LONG:
+        parts = [_nearest(x, part, count) for part in y.tensor_split(len(y) // PART)]
+        return _least(torch.cat(parts, 1), count)
+    return joined((_least(block, count) for block in distance_blocks(x, y)), len(x))
 
 
 def _least(values: Tensor, count: int) -> Tensor:

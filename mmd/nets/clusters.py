@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from mmd.disclosure import Disclosure
-from mmd.numerics.distances import BLOCK_ELEMENTS, squared_norms, thin
+from mmd.numerics.distances import BLOCK_ELEMENTS, joined, squared_norms, thin
 from mmd.numerics.matmul import product
 
 FEWEST_ROWS = 40  # In the mean cluster. Smaller ones would come to stand for single rows.
@@ -130,4 +130,4 @@ def nearest_mean(points: Tensor, means: Tensor) -> Tensor:
     # A row's own norm does not change which mean is nearest.
     scaled, norms = -2 * means, squared_norms(means)
     blocks = points.split(max(128, CACHED_ELEMENTS // len(means)))
-    return torch.cat([product(block, scaled, norms).min(1).indices for block in blocks])
+    return joined((product(block, scaled, norms).min(1).indices for block in blocks), len(points))

@@ -4,7 +4,7 @@ The expansion cancels badly far from the origin, so points are centred before it
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
@@ -72,9 +72,22 @@ def distance_blocks(x: Tensor, y: Tensor) -> Iterator[Tensor]:
         yield expand(block, squared_norms(block), y, y_norms).clamp_min_(0)
 
 
+def joined(parts: Iterable[Tensor], rows: int) -> Tensor:
+    """Like `torch.cat`, but each part is dropped before the next is made.
+
+    Small results that stay alive between large temporaries split the heap, by gigabytes in all.
+    """
+    whole, start = torch.empty(0), 0
+    for part in parts:
+        whole = whole if start else part.new_empty(rows, *part.shape[1:])
+        whole[start : start + len(part)] = part
+        start += len(part)
+    return whole
+
+
 def squared_distances(x: Tensor, y: Tensor) -> Tensor:
     """All squared distances, (len(x), len(y)). A set against itself has a zero diagonal."""
-    squared = torch.cat(list(distance_blocks(x, y)))
+    squared = joined(distance_blocks(x, y), len(x))
     return squared.fill_diagonal_(0) if x is y or torch.equal(x, y) else squared
 
 
