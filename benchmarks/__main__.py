@@ -49,9 +49,7 @@ def main() -> None:
         "memory": memory.rows,
         "commands": commands.rows,
         "report": report.rows,
-        "tables": lambda: tables.studies(
-            given(), arguments.seconds, arguments.seeds, arguments.keep
-        ),
+        "tables": lambda: tables.studies(given(), arguments.run, arguments.seeds, arguments.keep),
         "table-peers": lambda: tables.peers(given(), arguments.peer_python),
         "table-ranks": lambda: tables.ranks(given()),
         "table-uses": lambda: table_uses.rows(given(), arguments.model),
@@ -65,7 +63,10 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="MNIST's folder (else downloaded)")
     parser.add_argument("--seeds", type=int, default=3, help="of each run in models and tables")
     parser.add_argument(
-        "--run", action="append", metavar="WORDS", help="a command for models, in place of its own"
+        "--run",
+        action="append",
+        metavar="WORDS",
+        help="for models or tables, in place of their own",
     )
     parser.add_argument(
         "--table",
@@ -75,7 +76,6 @@ def main() -> None:
         help="with NAME.test.csv beside it",
     )
     parser.add_argument("--model", nargs="+", default=[], type=Path, help="a run of each table")
-    parser.add_argument("--seconds", type=float, default=300, help="of each study in tables")
     parser.add_argument("--peer-python", default=sys.executable, help="one with mostlyai-engine")
     parser.add_argument("--keep", type=Path, help="a new folder for the runs of models and tables")
     arguments = parser.parse_args()

@@ -75,6 +75,6 @@ class Table:
         trees = ensemble.HistGradientBoostingClassifier(random_state=0).fit(made, y.cat.codes == 0)
         return float(metrics.roc_auc_score(true.cat.codes == 0, trees.decision_function(test)))
 
-    def judge(self, made: pd.DataFrame) -> dict[str, str]:
+    def judge(self, made: pd.DataFrame) -> dict[str, float]:
         measures = {"detection": self.detection, "exposure": self.exposure, "utility": self.utility}
-        return {name: f"{measure(made):.3f}" for name, measure in measures.items()}
+        return {name: measure(made) for name, measure in measures.items()}

@@ -29,6 +29,7 @@ from studies.modalities.tables.samples import as_frame
 from studies.sources.load import Source, load
 from tuner.evaluation.final_score import scorer_of
 
+STUDY = "tune --time-budget 5m"
 MOST_SAMPLES = 20_000
 PEER_SHARE = 0.2  # Of the strongest peer's time, what ours gets.
 VARIED: list[tuple[str, dict[str, Any]]] = [
@@ -43,19 +44,22 @@ STOPS = (5, 20, 60, 180, 540)
 
 
 def studies(
-    tables: Sequence[Table], seconds: float, seeds: int, keep: Path | None
+    tables: Sequence[Table], commands: Sequence[str] | None, seeds: int, keep: Path | None
 ) -> Iterator[Row]:
-    for table, seed in product(tables, range(seeds)):
-        with tempfile.TemporaryDirectory() as scratch:
-            run = Path(keep or scratch, f"{table.name}-{seed}").resolve()
-            budget = ("--time-budget", f"{seconds}s", "--seed", seed)
-            run_python("cli.py", "tune", table.path, *budget, "--out", run)
-            run_python("cli.py", "sample", run, "-n", _count(table), "-o", run / "samples.csv")
-            yield {
-                "table": table.name,
-                "seed": str(seed),
-                **table.judge(pd.read_csv(run / "samples.csv")),
-            }
+    """Medians over the seeds, with the range in brackets."""
+    for table, (index, command) in product(tables, enumerate(commands or [STUDY])):
+        results = []
+        for seed in range(seeds):
+            with tempfile.TemporaryDirectory() as scratch:
+                run = Path(keep or scratch, f"{table.name}-{index}-seed-{seed}").resolve()
+                run_python("cli.py", *command.split(), table.path, "--seed", seed, "--out", run)
+                run_python("cli.py", "sample", run, "-n", _count(table), "-o", run / "samples.csv")
+                results.append(table.judge(pd.read_csv(run / "samples.csv")))
+        spans = {
+            name: "{:.3f} ({:.3f} to {:.3f})".format(*values.quantile([0.5, 0, 1]))
+            for name, values in pd.DataFrame(results).items()
+        }
+        yield {"table": table.name, "command": f"`{command}`", **spans}
 
 
 def peers(tables: Sequence[Table], python: str) -> Iterator[Row]:
@@ -131,7 +135,8 @@ def _as_saved(dataset: Dataset, made: pd.DataFrame) -> pd.DataFrame:
 
 def _timed(table: Table, name: str, seconds: Sequence[float], made: pd.DataFrame) -> Row:
     times = {"seconds to fit": f"{seconds[0]:.1f}", "to sample": f"{seconds[1]:.2f}"}
-    return {"table": table.name, "generator": name, **times, **table.judge(made)}
+    figures = {key: f"{value:.3f}" for key, value in table.judge(made).items()}
+    return {"table": table.name, "generator": name, **times, **figures}
 
 
 def _count(table: Table) -> int:
