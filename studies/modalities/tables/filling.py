@@ -2,7 +2,9 @@
 
 import csv
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -59,7 +61,8 @@ def _fills(schema: Schema, sheet: RawTable, request: Filling) -> Fills:
     for column in schema.columns if request.columns is not None else ():
         if column.name in asked and column.kind in UNFILLED:
             raise InputError(f"nothing is learned of the {column.kind} {column.name}; leave it out")
-    cells, empty = read_cells(sheet, schema, strict=False)
+    cells, empty, found = read_cells(sheet, schema, strict=False)
+    columns = schema.columns if sheet.typed else _as_spelt(schema.columns, found, empty.all(0))
     wanted = empty & [one.name in asked and one.kind not in UNFILLED for one in schema.columns]
     unknown = (cells < 0) & [bool(column.categories) for column in schema.columns]
     gaps = np.array([np.nan if one.gap is None else one.gap for one in schema.columns])
@@ -75,9 +78,35 @@ def _fills(schema: Schema, sheet: RawTable, request: Filling) -> Fills:
     wanted &= ~(np.isnan(cells) | (cells == gaps))  # A rule may leave a cell empty.
     return {
         find(column.name, sheet.frame.columns, sheet.origin): (column, rows, cells[rows, index])
-        for index, column in enumerate(schema.columns)
+        for index, column in enumerate(columns)
         if len(rows := np.flatnonzero(wanted[:, index]))
     }
+
+
+def _as_spelt(
+    columns: Sequence[Column], found: Sequence[Column], blank: NDArray[np.bool_]
+) -> list[Column]:
+    """The model's columns, with numbers, dates and truth written as the file to fill has them."""
+
+    def has_decimals(own: Column) -> bool:
+        return own.kind == "number" and (own.scale > 1 or not own.step)
+
+    marks = {
+        own.spelling.mark
+        for own, none in zip(found, blank, strict=True)
+        if has_decimals(own) and not none
+    }
+    spelt = []
+    for column, own, none in zip(columns, found, blank, strict=True):
+        spelling = column.spelling if none else own.spelling
+        if column.categories:
+            spelling = replace(column.spelling, truth=spelling.truth)
+        elif len(marks) == 1 and spelling.mark not in marks:
+            spelling = replace(spelling, mark=min(marks), grouping="")
+        if not column.step or 10**spelling.decimals < column.scale:  # No digit is cut off.
+            spelling = replace(spelling, decimals=0)
+        spelt.append(replace(column, spelling=spelling))
+    return spelt
 
 
 def _fill_frame(schema: Schema, frame: pd.DataFrame, request: Filling, origin: str) -> pd.DataFrame:

@@ -66,17 +66,17 @@ def pool_numbers(
     return column, disclosure.pooled(cells, exact, column.scale, column.step)
 
 
+def loose_name(name: Cell) -> Cell:
+    if not isinstance(name, str):
+        return name
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+
 def _respelt(names: tuple[Cell, ...], common: np.ndarray) -> Indices:
     """Each category's code, or for a rare `TEAM` or `allocation.` that of a common `allocation`."""
-
-    def loosely(name: Cell) -> Cell:
-        if not isinstance(name, str):
-            return name
-        return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
-
-    usual = {loosely(names[code]): code for code in np.flatnonzero(common)}
+    usual = {loose_name(names[code]): code for code in np.flatnonzero(common)}
     pairs = enumerate(zip(names, common, strict=True))
-    return np.array([i if kept else usual.get(loosely(name), i) for i, (name, kept) in pairs])
+    return np.array([i if kept else usual.get(loose_name(name), i) for i, (name, kept) in pairs])
 
 
 def _stand_in(column: Column) -> Cell:

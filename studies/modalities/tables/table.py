@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from studies.data.read_options import ReadOptions
-from studies.data.schema import FEW_VALUES, Column, Schema
+from studies.data.schema import FEW_VALUES, Cell, Column, Schema
 from studies.errors import InputError, suggestion
 from studies.modalities.tables import identifiers
 from studies.modalities.tables.cleaning import TEXT, repeated_rows
 from studies.modalities.tables.columns import read_columns
 from studies.modalities.tables.parsing import Cells
 from studies.modalities.tables.people import People, find_people
+from studies.modalities.tables.pooling import loose_name
 from studies.modalities.tables.raw_table import RawTable, places
 
 SHOWN = 4
@@ -95,8 +96,13 @@ def read_like(sheet: RawTable, schema: Schema) -> Cells:
     return read_cells(sheet, schema, strict=True)[0]
 
 
-def read_cells(sheet: RawTable, schema: Schema, strict: bool) -> tuple[Cells, np.ndarray]:
-    """The same, and which are empty. Unless `strict`, a category that is not known is -1."""
+def read_cells(
+    sheet: RawTable, schema: Schema, strict: bool
+) -> tuple[Cells, np.ndarray, list[Column]]:
+    """The same, which are empty, and the sheet's own columns.
+
+    Unless `strict`, a category that is not known is -1.
+    """
     kinds = {column.name: column.kind.replace("integer", "number") for column in schema.columns}
     sheet = replace(sheet, frame=_select(sheet, [*kinds]))
     usual: Mapping[Any, str] = {}
@@ -107,12 +113,7 @@ def read_cells(sheet: RawTable, schema: Schema, strict: bool) -> tuple[Cells, np
     empty = np.isnan(cells)
     for index, (column, own) in enumerate(zip(schema.columns, found, strict=True)):
         if column.categories:
-            codes = {
-                str(name).removesuffix(".0"): code for code, name in enumerate(column.categories)
-            }
-            recoded = np.array(
-                [codes.get(str(name).removesuffix(".0"), column.pooled) for name in own.categories]
-            )
+            recoded = _recoded(own.categories, column)
             own_codes = cells[:, index].astype(int)
             empty[:, index], cells[:, index] = own_codes == own.gap, recoded[own_codes]
             if strict and len(unknown := own_codes[recoded[own_codes] < 0]):
@@ -120,7 +121,9 @@ def read_cells(sheet: RawTable, schema: Schema, strict: bool) -> tuple[Cells, np
                     f"{sheet.origin} has {str(own.categories[unknown[0]])!r} in column "
                     f"{column.name!r}, which the data has not; give samples of that data"
                 )
-    return cells, empty
+        elif own.categories:  # A column with no value at all is read as one missing category.
+            empty[:, index], cells[:, index] = True, np.nan
+    return cells, empty, found
 
 
 def read_value(column: Column, value: Any) -> float:
@@ -155,6 +158,18 @@ def find(wanted: object, names: Iterable[Any], origin: str) -> Any:
         if len(found := [name for name in names if spell(name) == spell(wanted)]) == 1:
             return found[0]
     raise InputError(f"{origin} has no column {wanted!r}; {suggestion(wanted, names)}")
+
+
+def _recoded(names: Sequence[Cell], column: Column) -> np.ndarray:
+    """Each name's code in the column. Failing its own spelling, a `TEAM` is a `team`."""
+    known, wanted = (
+        [str(one).removesuffix(".0") for one in side] for side in (column.categories, names)
+    )
+    codes = {name: code for code, name in enumerate(known)}
+    loose = {loose_name(name): code for name, code in codes.items() if code != column.gap}
+    return np.array(
+        [codes.get(name, loose.get(loose_name(name), column.pooled)) for name in wanted]
+    )
 
 
 def _names(sheet: RawTable) -> list[Any]:

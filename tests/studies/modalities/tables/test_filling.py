@@ -36,6 +36,7 @@ def test_frame_is_filled_in_its_dtypes_and_nothing_else_changes(model, holes):
     assert [*filled.columns[filled.isna().any()]] == ["email"]
     some = model.fill(holes, columns=["AGE"])
     pd.testing.assert_frame_equal(some.drop(columns="age"), holes.drop(columns="age"))
+    assert model.fill(holes.assign(age=None)).age.between(18, 80).all()
     first, second = model.fill(holes, draws=2, seed=3)
     assert (first.age != second.age).any()
     pd.testing.assert_frame_equal(first, model.fill(holes, draws=1, seed=3)[0])
@@ -63,6 +64,20 @@ def test_text_file_differs_in_its_empty_fields_alone(
     )
     pd.testing.assert_frame_equal(made.mask(given.isna()), given)
     assert [*made.columns[made.isna().any()]] == ["email"]
+
+
+def test_file_is_filled_in_its_own_spelling_whatever_that_of_the_data(command, root, tmp_path):
+    run = root / "tests/stored/format-4"
+    (tmp_path / "in.csv").write_text(
+        "start;end;city;country;plan;voucher;net;tax;total\n"
+        "25.05.2024;;ULM;;pro;472;61,3;37,56;\n"
+        "07.07.2024;24.07.2024;nice.;;basic;;;30,1;\n"
+    )
+    assert command("fill", run, tmp_path / "in.csv", "-o", tmp_path / "out.csv").status == 0
+    made = pd.read_csv(tmp_path / "out.csv", sep=";", decimal=",")
+    assert [*made.country] == ["DE", "FR"]
+    assert [*made.total] == pytest.approx([98.86, made.net[1] + 30.1])
+    assert pd.to_datetime(made.end, format="%d.%m.%Y")[0] >= pd.Timestamp("2024-05-25")
 
 
 def test_parquet_keeps_its_types_and_draws_are_numbered(command, table_run, holes, tmp_path):
