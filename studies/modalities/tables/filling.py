@@ -62,7 +62,7 @@ def _fills(schema: Schema, sheet: RawTable, request: Filling) -> Fills:
         if column.name in asked and column.kind in UNFILLED:
             raise InputError(f"nothing is learned of the {column.kind} {column.name}; leave it out")
     cells, empty, found = read_cells(sheet, schema, strict=False)
-    columns = schema.columns if sheet.typed else _as_spelt(schema.columns, found, empty.all(0))
+    columns = schema.columns if sheet.typed else _as_spelt(schema.columns, found, np.all(empty, 0))
     wanted = empty & [one.name in asked and one.kind not in UNFILLED for one in schema.columns]
     unknown = (cells < 0) & [bool(column.categories) for column in schema.columns]
     gaps = np.array([np.nan if one.gap is None else one.gap for one in schema.columns])
