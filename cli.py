@@ -163,7 +163,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
 
     train = command("train", "train one model, with no search")
-    _add_training_options(train, "of the model", ["kde", "fidelity"])
+    _add_training_options(train, "of the model", ["texture", "kde", "fidelity"])
     train.add_argument(
         "--set",
         dest="assignments",
@@ -321,7 +321,8 @@ def _add_training_options(
         "--objective",
         type=str.lower,
         choices=objectives,
-        help="kde (the default) is the published score; fidelity asks for sharp, varied samples",
+        help="texture (the default for images) asks for real detail; kde (for other data) is the "
+        "published score; fidelity asks for sharp, varied samples of any data",
     )
     parser.add_argument(
         "--iterations", type=_whole(1), metavar="N", help=f"{whose} (default 50,000)"

@@ -236,7 +236,7 @@ def finished_run(tmp_path_factory):
     """A small study on digits, for tests that only read it."""
     path = tmp_path_factory.mktemp("finished") / "run"
     budget = ["--trials", "8", "--iterations", "27", "--final-iterations", "100"]
-    assert cli.main(["tune", "--out", str(path), *budget]) == 0
+    assert cli.main(["tune", "--objective", "kde", "--out", str(path), *budget]) == 0
     return path
 
 

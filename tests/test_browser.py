@@ -67,7 +67,7 @@ def test_images_with_a_first_screen_and_a_table_that_sorts(visit, finished_run):
 
     unsorted = scores()
     for descending in (True, False):
-        page.locator("#trials").get_by_role("button", name="score").click()
+        page.locator("#trials").get_by_role("button", name="score").first.click()
         assert scores() == sorted(unsorted, reverse=descending) != unsorted
 
     colour = "getComputedStyle(document.querySelector('.xtick text')).fill"

@@ -23,7 +23,8 @@ def test_every_recipe_tunes_and_is_named_beside_its_score(command, idx_folder, t
     result = command("tune", "mnist", "--data", idx_folder, "--recipe", recipe, "--out", out, *TINY)
     assert result.status == 0
     summary = json.loads((out / "summary.json").read_text())
-    assert summary["recipe"] == recipe.replace("auto", "code")
+    assert summary["recipe"] == recipe.replace("auto", "convolutional")
+    assert summary["objective"] == ("kde" if recipe == "paper" else "texture")
     assert f"{summary['recipe']}: " in result.out
     assert f"{in_nats(summary['final']['test_log_likelihood'])} ±" in result.out
     assert "Expected time" in result.err

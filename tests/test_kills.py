@@ -51,7 +51,7 @@ def test_killed_study_ends_like_an_unbroken_one(
 ):
     def tune(out, **options):
         budget = ["--trials", 8, "--iterations", 27, "--final-iterations", 120]
-        return spawn("tune", "--out", out, "--workers", 1, *budget, **options)
+        return spawn("tune", "--out", out, "--workers", 1, "--objective", "kde", *budget, **options)
 
     whole = tmp_path / "whole"
     assert tune(whole).wait() == 0

@@ -136,9 +136,26 @@ def test_colour_folder_gives_colour_images_of_a_class(command, draw_pictures, tm
         made = np.stack([Image.open(path) for path in (tmp_path / name).iterdir()])
         assert made.shape == (12, 8, 10, 3)
         assert made.mean((0, 1, 2)) == pytest.approx(level, abs=15)
+    command("sample", run, "-n", 11, "-o", tmp_path / "all", "--share", "label=day", 0.2)
+    sizes = {one.name: len([*one.iterdir()]) for one in (tmp_path / "all").iterdir()}
+    assert sizes == {"day": 2, "night": 9}
     assert "is in use" in command("sample", run, "-o", tmp_path / "day").err
+    assert command("export", run, "-o", tmp_path / "g.pt2").status == 0
+    noise = torch.randn(3, (net := tuner.load(run).model.net).noise_size)
+    torch.testing.assert_close(torch.export.load(tmp_path / "g.pt2").module()(noise)[0], net(noise))
     command("sample", run, "-n", 4, "-o", tmp_path / "sheet.png")
     assert Image.open(tmp_path / "sheet.png").mode == "RGB"
+
+
+def test_any_class_name_gets_a_folder_of_its_own_inside_the_output(command, tmp_path):
+    names = ["../up", "..", "Cat", "cat"]
+    images = np.random.default_rng(0).integers(0, 255, (200, 8, 8), dtype=np.uint8)
+    counts = {"trials": 1, "iterations": 2, "final_iterations": 2}
+    tuner.tune(images, label=np.array(names * 50), out=tmp_path / "run", workers=0, **counts)
+    assert command("sample", tmp_path / "run", "-n", 20, "-o", tmp_path / "new").status == 0
+    assert {one.name for one in tmp_path.iterdir()} == {"run", "new"}
+    assert len([*(tmp_path / "new").iterdir()]) == 4
+    assert len([*(tmp_path / "new").glob("*/*.png")]) == 20
 
 
 WITHOUT_US = """
@@ -216,11 +233,11 @@ def test_faces_preset_has_the_papers_settings_and_yields_to_a_folder_of_its_name
 ):
     monkeypatch.chdir(tmp_path)
     draw_pictures(tmp_path / "faces")
-    for words, expected in (["--data", "faces"], ("paper", 500)), ([], ("code", 1)):
+    for words, expected in (["--data", "faces"], ("paper", 500)), ([], ("convolutional", None)):
         run = tmp_path / expected[0]
         assert command("train", "faces", *words, "--iterations", 1, "--out", run).status == 0
         summary = json.loads((run / "summary.json").read_text())
-        assert (summary["recipe"], summary["final"]["params"]["noise_period"]) == expected
+        assert (summary["recipe"], summary["final"]["params"].get("noise_period")) == expected
 
 
 def test_kernel_is_searched_among_the_listed_ones(command, idx_folder, tmp_path):

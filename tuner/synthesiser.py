@@ -72,8 +72,12 @@ class Synthesiser:
             raise InputError(
                 f"for this run's {self._modality.unit}, -o needs a {choices}; got {path}"
             )
-        blocks = self.blocks(count, seed, where, shares)
-        output = Output(path=path, blocks=blocks, count=count, seed=seed, plain=plain)
+        blocks, by_class = self.blocks(count, seed, where, shares), None
+        if not path.suffix and len(parts := self._classes(where, shares)) > 1:
+            by_class = self._by_class(parts, count, np.random.default_rng(seed))
+        output = Output(
+            path=path, blocks=blocks, by_class=by_class, count=count, seed=seed, plain=plain
+        )
         self._modality.write(self.schema, output)
 
     def fill(
@@ -127,8 +131,7 @@ class Synthesiser:
         """The net's outputs. Where there are shares, each block has them, in random order."""
         if count < 1:
             raise InputError(f"the number of samples must be at least 1, got {count}")
-        passed: Any = self.net.classes.cumulative_shares.numpy() if self.net.classes else []
-        parts = strata(self.schema, where or {}, shares, np.diff(passed, prepend=0).tolist())
+        parts = strata(self.schema, where or {}, shares, self._class_shares())
         try:
             if len(parts) == 1:
                 blocks = self.net.sample_blocks(count, seed, parts[0].label, parts[0].conditions)
@@ -142,14 +145,28 @@ class Synthesiser:
                 * (not self.net.nets.draws_conditions and bool(where))
             ) from error
 
+    def _class_shares(self) -> list[float]:
+        passed: Any = self.net.classes.cumulative_shares.numpy() if self.net.classes else []
+        return [*np.diff(passed, prepend=0)]
+
+    def _classes(self, where: Where, shares: Any) -> list[Stratum]:
+        parts = strata(self.schema, where, shares, usual := self._class_shares())
+        every = [Stratum(share, number, {}) for number, share in enumerate(usual)]
+        return every if parts[0].label is None else parts
+
+    def _by_class(
+        self, parts: list[Stratum], count: int, random: np.random.Generator
+    ) -> Iterator[tuple[int, NDArray[Any]]]:
+        for part, size in zip(parts, _sizes(parts, count), strict=True):
+            assert part.label is not None
+            blocks = self.net.sample_blocks(size, int(random.integers(2**62)), part.label)
+            yield from ((part.label, block.cpu().numpy()) for block in (blocks if size else ()))
+
     def _mixed(
         self, parts: list[Stratum], count: int, random: np.random.Generator
     ) -> Iterator[NDArray[Any]]:
-        ends, block = np.cumsum([0, *(part.share for part in parts)]), self.net.coding.block_rows
-        for start in range(0, count, block):
-            sizes = (
-                np.diff(np.rint(ends / ends[-1] * min(block, count - start))).astype(int).tolist()
-            )
+        for start in range(0, count, block := self.net.coding.block_rows):
+            sizes = _sizes(parts, min(block, count - start))
             values = [
                 one.cpu().numpy()
                 for part, size in zip(parts, sizes, strict=True)
@@ -187,3 +204,8 @@ class Synthesiser:
 
         refuse_to_replace_input(self.folder, path := Path(path))
         write(path, export(self.net, asdict(self.schema)))
+
+
+def _sizes(parts: list[Stratum], count: int) -> list[int]:
+    ends = np.cumsum([0, *(part.share for part in parts)])
+    return [*map(int, np.diff(np.rint(ends / ends[-1] * count)))]

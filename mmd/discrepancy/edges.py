@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from mmd.numerics.planes import as_planes, plane_shape
+
 CELLS = 7  # Neighbourhoods along an image's longer side.
-SMALLEST_SIDE = 2
-MOST_CHANNELS = 4
 
 
 class Edges(nn.Module):
@@ -23,22 +23,13 @@ class Edges(nn.Module):
 
     def __init__(self, shape: Sequence[int]) -> None:
         super().__init__()
-        self._shape = (*shape, 1) if len(shape) == 2 else tuple(shape)
-        self._channels_last = self._shape[-1] <= MOST_CHANNELS
-        *sides, channels = self._shape if self._channels_last else self._shape[::-1]
-        if len(sides) != 2 or min(sides) < SMALLEST_SIDE or channels > MOST_CHANNELS:
-            raise ValueError(
-                f"the edges recipe is for images, but the data's rows have shape {tuple(shape)}; "
-                "choose auto"
-            )
-        height, width = self._shape[:2] if self._channels_last else self._shape[1:]
-        stride = max(2, max(sides) / CELLS)
+        self._shape, (_, height, width) = shape, plane_shape(shape)
+        stride = max(2, max(height, width) / CELLS)
         self.register_buffer("rows", _windows(height - 1, stride))
         self.register_buffer("columns", _windows(width - 1, stride).T.contiguous())
 
     def forward(self, points: Tensor) -> Tensor:
-        images = points.unflatten(1, self._shape)
-        images = images.permute(0, 3, 1, 2) if self._channels_last else images
+        images = as_planes(points, self._shape)
         falling = images[..., 1:, 1:] - images[..., :-1, :-1]
         rising = images[..., :-1, 1:] - images[..., 1:, :-1]
         slopes = falling, rising, (falling + rising) / 2**0.5, (falling - rising) / 2**0.5

@@ -44,13 +44,17 @@ class ModelFamily(ABC):
     """Each with the note that stands beside its scores."""
     needs: ClassVar[Mapping[str, str]] = {}
     """The structure of data that a recipe needs, by its name, unless any will do."""
+    objectives: ClassVar[Mapping[str, str]] = {}
+    """A recipe's default objective, by its name, where that is not the data's."""
+    takes_generator = True
+    """Whether a user's own net, from vectors to vectors, can take the place of its generator."""
     takes_codes = False
     """Whether it can train on all rows of a long table, as `TrainingSet.codes`."""
     capacity = ""
     """The parameter to lower when a model copies. Without one, training is stopped earlier."""
 
     @abstractmethod
-    def is_default(self, data: DataSpec) -> bool:
+    def is_default(self, data: DataSpec, objective: str) -> bool:
         """Whether `auto` should take the recipe of this family's name, if that suits the data."""
 
     @abstractmethod

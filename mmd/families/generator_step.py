@@ -27,6 +27,8 @@ def kernel_of(recipe: Recipe, parts: Parts, median: float) -> Kernel:
 class MMDStep(GeneratorStep):
     """The generator, descending the MMD cost against target points."""
 
+    rows_per_sample = 1
+
     def __init__(
         self,
         nets: Nets,
@@ -46,6 +48,7 @@ class MMDStep(GeneratorStep):
             schedule=recipe.schedule,
             weight_decay=DECAY / len(data.points) if decay else 0.0,
         )
+        self._batch_rows = self.rows_per_sample * recipe.batch_size
         self._parts = self._divide() if recipe.batches == "fixed" else None
         self._part = torch.zeros(1, dtype=torch.long, device=data.device)
 
@@ -74,7 +77,7 @@ class MMDStep(GeneratorStep):
         """The indices of the minibatch."""
         if self._parts is not None:
             return self._parts.index_select(0, self._part)[0]
-        random, shape = self.random[Stream.BATCHES], (self._recipe.batch_size,)
+        random, shape = self.random[Stream.BATCHES], (self._batch_rows,)
         return torch.randint(len(self.data.points), shape, generator=random, device=random.device)
 
     def draws(self) -> tuple[Tensor, Tensor]:
@@ -119,5 +122,5 @@ class MMDStep(GeneratorStep):
         """Equal minibatches that cover the data. The last is filled up from the first."""
         count, random = len(self.data.points), self.draw(Stream.BATCHES, 0)
         order = torch.randperm(count, generator=random, device=random.device)
-        parts = max(1, count // self._recipe.batch_size)
+        parts = max(1, count // self._batch_rows)
         return torch.cat([order, order[: -count % parts]]).view(parts, -1)

@@ -27,6 +27,10 @@ class Recipe:
     """As a multiple of the median distance in the space where samples meet the data."""
     energy_weight: Annotated[float, 0, 1e4] = 0.0
     """Of an added energy kernel, which pulls back samples that a narrow kernel loses."""
+    gradient: Literal["plain", "normalised"] = "plain"
+    """`normalised` scales each sample's kernel weights, so that a narrow kernel loses none."""
+    repulsion: Annotated[float, 0, 2] = 1.0
+    """Between samples, under that gradient. At 1 they match the data, and below it they blur."""
     widths: tuple[int, ...]
     activation: Literal["sigmoid", "relu", "silu", "leaky_relu"]
     latent_size: Annotated[int, 1, MAX_SIZE]
@@ -42,7 +46,7 @@ class Recipe:
     clusters: Annotated[int, 1, MAX_SIZE] = 1_024
     """The most Gaussians in the noise from which codes or a table's rows are made."""
     spread: Annotated[float, 0.1, 10] = 1.0
-    """By how much a table's clusters are widened."""
+    """By how much the clusters of a table, or of the `convolutional` recipe, are widened."""
     code_noise: Annotated[float, 0, 100] = 0.125
     """The standard deviation of the noise on the standardised codes while the decoder learns."""
     error_clip: Annotated[float, 1e-3, 1] = 1.0

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mmd.data_spec import COLUMNS
+from mmd.data_spec import COLUMNS, PIXELS
 from mmd.metrics.result import SAMPLES
 
 QUICK_ROWS = 2_000
@@ -31,6 +31,8 @@ class Metric:
     quick_samples = QUICK_ROWS
     """That its estimate at an early rung looks at."""
     rewards_blur = False
+    error = ""
+    """The key of its standard error, if scores hold that beside it."""
 
     def compute(self, context: Any) -> float:
         return float(pkgutil.resolve_name(self.function)(context))
@@ -71,6 +73,16 @@ class LogLikelihood(Metric):
         return float(score["standard_error"])
 
 
+class TextureScore(Metric):
+    title, error = "validation texture score (nats)", "texture_error"
+
+    def number(self, value: float) -> str:
+        return f"{value:.2f}"
+
+    def noise(self, score: Measures, rows: int = NEIGHBOUR_ROWS) -> float:
+        return float(score[self.error])
+
+
 def _of_all(
     key: str, label: str, ideal: float | None, meaning: str, headline: bool = False
 ) -> Metric:
@@ -94,6 +106,9 @@ SCORE = LogLikelihood(
 )
 # fmt: off
 SIDE_METRICS = (
+    TextureScore("texture_score", "texture score",
+                 "a log-likelihood of texture and layout; real images beat blurred ones", math.inf,
+                 "mmd.metrics.image_scorer:ImageContext.texture_score", PIXELS, headline=True),
     _of_tables("column_shapes", "column shapes", 1,
                "likeness of each column to the test rows; 1 is ideal"),
     _of_tables("pair_trends", "pair trends", 1,

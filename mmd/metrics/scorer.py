@@ -63,10 +63,8 @@ class Scorer:
     def score(self, samples: Tensor, held_out: Tensor | None = None) -> Score:
         """On `held_out`, or else on the validation rows."""
         context = self.context(samples, held_out, quick=False)
-        sigma, logs = context.window
-        error = logs.std(correction=0).item() / math.sqrt(len(logs))
         measures = {one.key: one.compute(context) for one in (SCORE, *metrics_for(self.structure))}
-        return Score.of(measures | {"standard_error": error, "sigma": sigma})
+        return Score.of(measures | context.remarks())
 
     @torch.no_grad()
     def estimate(self, samples: Tensor, metrics: Sequence[Metric]) -> list[float]:
@@ -84,7 +82,7 @@ class Scorer:
     def seconds_to_score(self, sample: Callable[[int], Tensor]) -> float:
         """What drawing and scoring take, from the time of a small part."""
         train = thin(self.points, max(2, len(self.points) // TIMED_PART))
-        small = Scorer(self.coding, train, train, self.validation, self.structure)
+        small = Scorer(self.coding, train, train, self.validation)
         return TIMED_PART * small._timed(sample, SAMPLES // TIMED_PART)
 
     def encode(self, values: Tensor) -> Tensor:
@@ -123,6 +121,11 @@ class ScoringContext:
         sigma = best_width(thin(self.true, QUICK_WIDTH_ROWS) if self.quick else rows, self.made)
         return sigma, log_density(self.true, self.made, sigma)
 
+    def remarks(self) -> dict[str, float]:
+        """What a score holds beside its metrics."""
+        sigma, logs = self.window
+        return {"standard_error": standard_error(logs), "sigma": sigma}
+
     def log_likelihood(self) -> float:
         return self.window[1].mean().item()
 
@@ -139,7 +142,7 @@ class ScoringContext:
         return self._ratio.item()
 
     def copy_rate(self) -> float:
-        return neighbours.copy_rate(*as_pair(self.made, self.scorer.points, ("samples", "train")))
+        return self._copy_rate
 
     def fidelity(self) -> float:
         """A harmonic mean of four side metrics, which the worst of them rules."""
@@ -152,8 +155,16 @@ class ScoringContext:
         return neighbours.compare_neighbours(self._compared, self.true)
 
     @cached_property
+    def _copy_rate(self) -> float:
+        return neighbours.copy_rate(*as_pair(self.made, self.scorer.points, ("samples", "train")))
+
+    @cached_property
     def _ratio(self) -> Tensor:
         return _total_variance(self._compared) / _total_variance(self.true)
+
+
+def standard_error(values: Tensor) -> float:
+    return values.std(correction=0).item() / math.sqrt(len(values))
 
 
 def _total_variance(points: Tensor) -> Tensor:

@@ -4,11 +4,14 @@ A minibatch's MMD sees the coarse shape of a distribution long before its fine o
 has the fine shape already leaves the net only a correction to learn.
 """
 
+from collections.abc import MutableMapping
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from mmd.disclosure import Disclosure
-from mmd.numerics.distances import BLOCK_ELEMENTS, joined, squared_norms, thin
+from mmd.numerics.distances import joined, squared_norms, thin
 from mmd.numerics.matmul import product
 
 FEWEST_ROWS = 40  # In the mean cluster. Smaller ones would come to stand for single rows.
@@ -62,6 +65,23 @@ class ClusteredNoise(nn.Module):
             self.cumulative_weights[first : first + len(sizes)] = reached / len(points)
             first, passed = first + len(sizes), passed + len(rows)
 
+    def fit_once(
+        self,
+        shared: MutableMapping[Any, dict[str, Tensor]],
+        key: Any,
+        points: Tensor,
+        labels: Tensor | None,
+        disclosure: Disclosure,
+    ) -> None:
+        """The same, unless an earlier trial has left the result in `shared`."""
+        if key in shared:
+            self.load_state_dict(shared[key])
+        else:
+            self.fit(points, labels, disclosure)
+            shared[key] = {
+                name: one.to("cpu", copy=True) for name, one in self.state_dict().items()
+            }
+
     def fit_class(self, points: Tensor, disclosure: Disclosure, first: int, room: int) -> Tensor:
         """Fit up to `room` clusters, from number `first` on, and return their sizes."""
         count = max(1, min(room, len(points) // FEWEST_ROWS))
@@ -69,12 +89,8 @@ class ClusteredNoise(nn.Module):
         means, labels = merge_small(points, *lloyd(points, thin(points, count)), disclosure)
         sizes = labels.bincount(minlength=(count := len(means)))
 
-        size = points.shape[1]
-        scatter = points.new_zeros(count, size, size, dtype=torch.float64)
-        rows = max(1, BLOCK_ELEMENTS // size**2)
-        for block, own in zip(points.split(rows), labels.split(rows), strict=True):
-            offsets = (block - means[own]).double()
-            _add_rows(scatter, own, offsets[:, :, None] * offsets[:, None])
+        offsets = (points - means[labels])[labels.argsort(stable=True)].double()
+        scatter = torch.stack([own.T @ own for own in offsets.split(sizes.tolist())])
         pooled = scatter.sum(0) / len(points)
         covariances = (scatter + PRIOR_ROWS * pooled) / (sizes + PRIOR_ROWS)[:, None, None]
         covariances.diagonal(dim1=1, dim2=2).add_(RIDGE)
@@ -93,7 +109,7 @@ def lloyd(points: Tensor, means: Tensor, least: int = 0) -> tuple[Tensor, Tensor
             means = means[kept]
             labels = nearest_mean(points, means)
             sizes = labels.bincount(minlength=len(means))
-        sums = _add_rows(torch.zeros_like(means), labels, points)
+        sums = add_rows(torch.zeros_like(means), labels, points)
         means = torch.where(sizes[:, None] > 0, sums / sizes[:, None], means)
     return means, labels
 
@@ -111,7 +127,7 @@ def merge_small(
         means = means[~small.to(means.device)]
         labels = nearest_mean(points, means)
         sizes = labels.bincount(minlength=len(means)).clamp_min(1)
-        means = _add_rows(torch.zeros_like(means), labels, points) / sizes[:, None]
+        means = add_rows(torch.zeros_like(means), labels, points) / sizes[:, None]
     return means, labels
 
 
@@ -119,7 +135,7 @@ def thin_people(points: Tensor, disclosure: Disclosure, rows: int) -> tuple[Tens
     return thin(points, rows), disclosure.of(thin(torch.arange(len(points)), rows).numpy())
 
 
-def _add_rows(sums: Tensor, labels: Tensor, rows: Tensor) -> Tensor:
+def add_rows(sums: Tensor, labels: Tensor, rows: Tensor) -> Tensor:
     """On each device, by the operation that adds in a fixed order there."""
     if sums.is_cuda:
         return sums.index_put_((labels,), rows, accumulate=True)

@@ -18,6 +18,7 @@ from mmd.transforms.classes import Classes
 
 COMPONENTS = 64
 COMPONENT_ROWS = 5_000
+AXES = 128
 STATES_KEPT = 16
 ELEMENTS_KEPT = 2**26
 
@@ -75,13 +76,25 @@ class TrainingSet:
         A short code draws on little else, and an encoder that starts from them is smaller and
         better conditioned than one that starts from raw columns.
         """
+        spreads, axes = self._leading(COMPONENTS)
+        components = self._along(axes / spreads.clamp_min(1e-3 * spreads[0]).sqrt())
+        return components / components.std()
+
+    @cached_property
+    def principal(self) -> tuple[Tensor, Tensor]:
+        """Up to `AXES` principal axes, (D, K) and of length 1, and each row's place along them."""
+        axes = self._leading(AXES)[1].to(self.device)
+        return axes, self._along(axes)
+
+    def _leading(self, count: int) -> tuple[Tensor, Tensor]:
         rows = (thin(self.points, COMPONENT_ROWS) - self.mean).div_(self.median).cpu()
         with seeded(0):
-            _, spreads, axes = torch.svd_lowrank(rows, q=min(COMPONENTS, *rows.shape), niter=3)
-        axes = (axes / spreads.clamp_min(1e-3 * spreads[0]).sqrt()).to(self.device)
-        blocks = self.points.split(COMPONENT_ROWS)
-        components = torch.cat([(block - self.mean) @ axes for block in blocks])
-        return components / components.std()
+            _, spreads, axes = torch.svd_lowrank(rows, q=min(count, *rows.shape), niter=3)
+        return spreads, axes
+
+    def _along(self, axes: Tensor) -> Tensor:
+        blocks, axes = self.points.split(COMPONENT_ROWS), axes.to(self.device)
+        return torch.cat([(block - self.mean) @ axes for block in blocks])
 
 
 def _room(state: dict[str, Tensor]) -> int:

@@ -10,8 +10,9 @@ from mmd import RECIPES
 from mmd.data_spec import DataSpec
 from mmd.families.registry import choose_recipe, family_of
 from reports.analysis.run_view import RunView
-from reports.analysis.search_summary import last_gain
+from reports.analysis.search_summary import last_gain, measure_of
 from studies.config.budgets import MAX_COUNT
+from studies.config.objectives import metrics_maximised, objectives_for
 from studies.durations import LONGEST, format_duration
 from tuner.storage.records import DATA
 
@@ -54,10 +55,13 @@ class Suggestions:
         return Suggestion("Repeat it", self._run("again"))
 
     def sharpen(self) -> Suggestion:
-        if self._settings.objective == "fidelity":
+        if not measure_of(self._view.record).rewards_blur:
             return self.search_more()
+        assert self._view.kept is not None
+        suited = objectives_for(self._view.kept.modality.structure)
+        sharp = next(one for one in suited if not metrics_maximised(one)[0].rewards_blur)
         purpose = "Ask for sharp and varied samples, at some cost in score"
-        return Suggestion(purpose, self._run("fidelity", objective="fidelity"))
+        return Suggestion(purpose, self._run(sharp, objective=sharp))
 
     def train_longer(self) -> Suggestion:
         record, budget = self._view.record, self._settings.budget
@@ -83,7 +87,8 @@ class Suggestions:
             max(math.prod(kept.schema.shape), len(kept.schema.columns)),
             kept.modality.structure,
         )
-        if self._settings.recipe == choose_recipe("auto", data).name or self._settings.own:
+        usual = choose_recipe("auto", data, objective=self._settings.objective)
+        if self._settings.recipe == usual.name or self._settings.own:
             return self.train_longer() if last_gain(self._view) else self.search_more()
         return Suggestion("Try the default recipe", self._run("auto", recipe="auto"))
 

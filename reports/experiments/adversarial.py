@@ -9,7 +9,7 @@ from reports.experiments.recipe_comparison import RecipeComparison
 
 SEARCHED = {
     "gan": ("learning_rate", "critic_rate", "critic_noise", "latent_size"),
-    "data": ("learning_rate", "bandwidth", "latent_size"),
+    "plain": ("learning_rate", "bandwidth", "latent_size"),
 }
 WARM_SHARE = 0.4
 
@@ -19,12 +19,12 @@ def run(context: ExperimentContext) -> Page:
     benchmark = ImageBenchmark(context)
     comparison = RecipeComparison.search(benchmark, SEARCHED, entries=4, share=0.45)
     gan, seconds = comparison.tuned["gan"], comparison.final_seconds
-    pace = Trainer(benchmark.data, RECIPES["data"]).forecast().step_times.net
+    pace = Trainer(benchmark.data, RECIPES["plain"]).forecast().step_times.net
     started_warm = replace(gan, warm_iterations=max(1, int(WARM_SHARE * seconds / pace)))
     cold, warm, pixels, codes = entries = [
         benchmark.enter("Adversarial net", gan, seconds),
         benchmark.enter("Adversarial net, from an MMD net", started_warm, seconds),
-        benchmark.enter("MMD net on pixels", comparison.tuned["data"], seconds),
+        benchmark.enter("MMD net on pixels", comparison.tuned["plain"], seconds),
         benchmark.enter("MMD net on codes, not tuned", RECIPES["code"], seconds),
     ]
     page.finding = (

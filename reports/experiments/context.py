@@ -79,7 +79,7 @@ class Entry:
         if (test := self.test) is None:
             return row | {"test score": "diverged"} | {one.label: "" for one in metrics_for(PIXELS)}
         row["test score"] = f"{test.log_likelihood:.0f} ± {test.standard_error:.0f}"
-        return row | {one.label: f"{getattr(test, one.key):.2f}" for one in metrics_for(PIXELS)}
+        return row | {one.label: f"{test.measures()[one.key]:.2f}" for one in metrics_for(PIXELS)}
 
     def figures(self) -> dict[str, Any]:
         about = {"seconds": round(self.seconds, 1), "iterations": self.iterations}

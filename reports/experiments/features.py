@@ -6,11 +6,11 @@ from reports.experiments.page import ESSAY, PAPER, Page
 from reports.experiments.recipe_comparison import RecipeComparison
 
 SEARCHED = {
-    "data": ("learning_rate", "bandwidth"),
+    "plain": ("learning_rate", "bandwidth"),
     "edges": ("learning_rate", "bandwidth", "raw_weight"),
     "learned": ("learning_rate", "bandwidth", "raw_weight", "critic_rate", "critic_noise"),
 }
-NAMES = {"data": "Pixel kernel", "edges": "Edge kernel", "learned": "Learned kernel"}
+NAMES = {"plain": "Pixel kernel", "edges": "Edge kernel", "learned": "Learned kernel"}
 
 
 def run(context: ExperimentContext) -> Page:

@@ -22,7 +22,7 @@ KERNELS: dict[Any, str] = {
 }
 TRIALS, SHORTEST_TRIAL = 7, 3.0
 SEARCH_SHARE = 0.5
-RECIPE = replace(RECIPES["data"], bandwidth=0.35)
+RECIPE = replace(RECIPES["plain"], bandwidth=0.35)
 
 
 def run(context: ExperimentContext) -> Page:
@@ -52,7 +52,7 @@ def run(context: ExperimentContext) -> Page:
     page.section(
         "Scores",
         f"Bandwidths are multiples of the median distance, {benchmark.data.median:.2f}. The net is "
-        "the data recipe's, on pixels, since the paper's own learns too little in seconds to tell "
+        "the plain recipe's, on pixels, since the paper's own learns too little in seconds to tell "
         "kernels apart. The paper gives no score for its other kernels. Each row is one run.",
     )
     rows = [entry.row() for pair in zip(tuned, median, strict=True) for entry in pair]

@@ -35,7 +35,7 @@ class RecipeComparison:
     ) -> "RecipeComparison":
         """Tune these parameters of these recipes, in `share` of the time for training."""
         trials = trials_in(share * benchmark.context.left / len(searched), TRIALS, SHORTEST_TRIAL)
-        seconds = benchmark.training_time(RECIPES["data"], trials * len(searched), entries)
+        seconds = benchmark.training_time(RECIPES["plain"], trials * len(searched), entries)
         each = share * seconds / (trials * len(searched))
         studies = {
             name: benchmark.tune(RECIPES[name], _space(name, names), trials, each)
@@ -45,7 +45,7 @@ class RecipeComparison:
             tuned={name: best_of(RECIPES[name], study) for name, study in studies.items()},
             studies=studies,
             trial_seconds=each,
-            final_seconds=benchmark.training_time(RECIPES["data"], 0, entries) / entries,
+            final_seconds=benchmark.training_time(RECIPES["plain"], 0, entries) / entries,
         )
 
     def show_search(self, page: Page) -> None:

@@ -39,7 +39,7 @@ def run(context: ExperimentContext) -> Page:
     terms = [mmd2_terms(ring(modes, random, f * SPREAD), held_out, KERNEL) for f in FACTORS]
     best = FACTORS[max(range(len(terms)), key=lambda index: terms[index].score)]
 
-    recipe = replace(RECIPES["data"], widths=(128, 128, 128), bandwidth=0.2)
+    recipe = replace(RECIPES["plain"], widths=(128, 128, 128), bandwidth=0.2)
     trainer, started = (
         Trainer(TrainingSet(train, context.device), recipe, context.seed),
         time.monotonic(),

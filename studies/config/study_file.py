@@ -7,10 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from mmd.families.registry import RECIPES, family_of
 from studies.durations import parse_duration
 from studies.errors import InputError, suggestion
 
 FORMAT = 4
+GRADIENT_FORMAT = 4  # An earlier run names no gradient, and keeps the one that it had.
+EARLIER_GRADIENT = {"gradient": "plain", "repulsion": 1.0}
 MAX_BYTES = 10**7
 TOP = ""
 KEYS: dict[str, dict[str, type]] = {
@@ -56,6 +59,10 @@ def read_study_file(path: Path) -> dict[str, Any]:
             content[section] = _checked(_spelt(content[section]), section)
         for section in content.keys() & {"parameters", "search"}:
             content[section] = _spelt(content[section])
+        recipe = RECIPES.get(content.get("recipe", ""))
+        earlier = content.get("format", FORMAT) < GRADIENT_FORMAT
+        if earlier and recipe and "gradient" in family_of(recipe).settable(recipe):
+            content["parameters"] = EARLIER_GRADIENT | content.get("parameters", {})
         kinds = content.get("columns", {})
         content["columns"] = {name: str(kind).strip().lower() for name, kind in kinds.items()}
     except OSError as error:

@@ -6,6 +6,7 @@ import tomli_w
 
 from mmd import RECIPES, Recipe
 from studies.config.budgets import Budget
+from studies.config.objectives import default_objective, objectives_for
 from studies.config.search_spaces import Space, bounds_of, parameters_of
 from studies.data.dataset import Dataset
 from studies.data.read_options import KINDS, MIN_PEOPLE, TABLE_MEMORY, ReadOptions
@@ -49,6 +50,8 @@ def template(
     """`top` has the `source` or `data` that names the data set, and `chosen` led to `recipe`."""
     budget, usual, modality = Budget(), ReadOptions(), modality_of(dataset.schema)
     others = [name for name in RECIPES if name != recipe.name]
+    objective = default_objective(chosen, modality.structure)
+    other_objectives = [one for one in objectives_for(modality.structure) if one != objective]
     lines = [
         "# A study for mmd-tune. Run it with: mmd-tune tune THIS_FILE",
         "# Paths count from this file's folder. Options on the command line take precedence.",
@@ -58,7 +61,7 @@ def template(
             chosen,
             f"Here {recipe.name}. Or {', '.join(others)}.",
         ),
-        _line("objective", "kde", "Or fidelity, for sharp and varied samples, or both."),
+        _line("objective", objective, f"Or {', '.join(other_objectives)}."),
         _line("seed", 0),
         "\n[budget]",
         _line("seconds", "5m", "Wall time of the whole run. Counts not given follow from it."),

@@ -53,6 +53,8 @@ class Output:
     seed: int
     plain: bool
     """Whether to ignore how the data's file was spelt."""
+    by_class: Iterator[tuple[int, Any]] | None = None
+    """In place of `blocks`, where they are of several classes: each with its class's number."""
 
     @property
     def suffix(self) -> str:

@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 from mmd import RBF, Energy, Laplacian, Mixture, RationalQuadratic, TrainingSet
 from mmd.data_spec import COLUMNS
@@ -28,6 +29,21 @@ def data_for():
         return TrainingSet(
             cells, device, coding=TableTransform.fit(cells, [ColumnSpec()] * cells.shape[1])
         )
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def textured():
+    """Images of a soft hill in some place, under a grain whose strength varies."""
+
+    def make(count, channels=()):
+        steps = torch.linspace(0, 1, 12)
+        down, across = ((steps - place) ** 2 for place in torch.rand(2, count, 1))
+        hills = 0.25 + 0.5 * (-4 * (down[:, :, None] + across[:, None])).exp()
+        hills = hills.view(*hills.shape, *[1] * len(channels))
+        strengths = 0.05 + 0.1 * torch.rand(count).view(-1, *[1] * (hills.ndim - 1))
+        return (hills + strengths * torch.randn(count, 12, 12, *channels)).clamp(0, 1)
 
     return make
 

@@ -102,7 +102,9 @@ def test_empty_cell_is_named(call, cell):
         call(points)
 
 
-@pytest.mark.parametrize("recipe", [name for name in RECIPES if name != "edges"])
+@pytest.mark.parametrize(
+    "recipe", [name for name in RECIPES if name not in ("edges", "convolutional")]
+)
 def test_constant_column_is_kept_and_scores_finitely(recipe, data_for):
     data = torch.randn(200, 4)
     data[:, 1] = 7.3

@@ -74,7 +74,7 @@ def test_fused_adam_is_adam():
     torch.testing.assert_close(net.weight, twin.weight)
 
 
-@pytest.mark.parametrize("name", ["paper", "data"])
+@pytest.mark.parametrize("name", ["paper", "plain"])
 def test_bfloat16_gradient_is_near_the_float64_reference(name, device):
     data = TrainingSet(torch.rand(200, 64), device, torch.bfloat16)
     trainer = Trainer(data, replace(RECIPES[name], widths=(300, 300), batch_size=100))
@@ -131,7 +131,7 @@ def test_divergence_is_an_error():
 
 
 def test_curve_is_the_mmd2_and_grows_logarithmically():
-    trainer = Trainer(TrainingSet(blobs()), replace(RECIPES["data"], widths=(16,), batch_size=30))
+    trainer = Trainer(TrainingSet(blobs()), replace(RECIPES["plain"], widths=(16,), batch_size=30))
     trainer.advance(3_000)
     steps, values = zip(*trainer.generator_step.curve, strict=True)
     assert len(steps) < 12 + math.log(3_000 / 500, 1.1)

@@ -5,6 +5,7 @@ import json
 import threadpoolctl
 
 from mmd.metrics.result import SAMPLES
+from studies.config.objectives import MAXIMISED
 from studies.config.search_spaces import parameters_of
 from studies.files import write
 from tuner.evaluation.inspector import inspect
@@ -25,12 +26,12 @@ def close(run: Coordinator, end: TaskResult) -> None:
             model = load_model(run.folder, parts)
             samples = model.sample(SAMPLES).numpy()
             test = run.pool.ask(Worker.test, samples, dataset.test, run.pool.threads).measures()
+        valid = kept.verdict.score.measures()
         final = {
             "trial": kept.trial,
             "kept_iteration": kept.iterations,
             "params": parameters_of(model.recipe),
-            "validation_log_likelihood": kept.verdict.score.log_likelihood,
-            "validation_fidelity": kept.verdict.score.fidelity,
+            **{f"validation_{key}": valid[key] for key in MAXIMISED if key in valid},
             "test_log_likelihood": test.pop("log_likelihood"),
             **test,
             "copies": kept.verdict.copies,

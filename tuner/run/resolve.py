@@ -6,7 +6,7 @@ from mmd import Recipe
 from mmd.data_spec import DataSpec
 from mmd.families.registry import choose_recipe, family_of
 from studies.config import search_spaces as spaces
-from studies.config.objectives import OBJECTIVES
+from studies.config.objectives import OBJECTIVES, default_objective, objectives_for
 from studies.config.settings import Settings
 from studies.data.dataset import Dataset
 from studies.errors import InputError, require_choice, user_input
@@ -30,18 +30,19 @@ def resolve(
             f"{where.source} is {dataset.fingerprint}; give --data the same data, or delete the "
             "file's fingerprint"
         )
-    objective = request.objective or (stored.objective if stored else "kde")
-    require_choice("objective", objective, OBJECTIVES)
+    data, preset, bounds = spec_of(dataset), PRESETS.get(where.source), request.search
+    name = request.recipe or (stored.recipe if stored else preset.recipe if preset else "auto")
+    usual = stored.objective if stored else default_objective(name, data.structure)
+    require_choice("objective", objective := request.objective or usual, OBJECTIVES)
+    if objective not in (suited := objectives_for(data.structure)):
+        raise InputError(f"the objective {objective} is for images; choose {' or '.join(suited)}")
     if objective == "both" and (request.command == "train" or request.runtime.pruner):
         raise InputError(
             "the objective `both` needs a study and our pruning; choose kde or fidelity"
         )
-    data, preset, bounds = spec_of(dataset), PRESETS.get(where.source), request.search
     with user_input("--recipe"):
-        name = request.recipe or (stored.recipe if stored else preset.recipe if preset else "auto")
-        recipe = choose_recipe(
-            name, data, {*request.parameters, *bounds, *spaces.assigned(request.assignments)}
-        )
+        named = {*request.parameters, *bounds, *spaces.assigned(request.assignments)}
+        recipe = choose_recipe(name, data, named, objective, "generator" in request.runtime.own)
     recipe = family_of(recipe).start(recipe, data, objective)
     if preset is not None and preset.recipe == recipe.name:
         recipe = spaces.with_parameters(recipe, preset.parameters)

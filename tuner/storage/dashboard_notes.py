@@ -85,6 +85,7 @@ def note_for(
         SCORE.key: SCORE.meaning,
         "standard_error, sigma": "that score's noise, and the window's width",
         **{one.key: one.meaning for one in metrics},
+        **{one.error: f"the noise of the {one.label}" for one in metrics if one.error},
         "copies, nearness": "a trial that has either ranks below the others, whatever its value",
         "seconds, elapsed": "the trial's own time, and the run's when it ended",
         "reason": "why it failed or was cut short",

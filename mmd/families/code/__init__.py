@@ -15,8 +15,10 @@ from mmd.families.recipe import Recipe
 DIMENSIONS = 32  # Above this, kernels on raw data see too little, and `auto` turns to codes.
 AUTOENCODER_FIELDS = ("latent_size", "code_noise", "error_clip", "decoder_width")
 # The KDE score is best with short codes, and fidelity with long ones and clipped errors.
+SHARP = {"latent_size": 20, "code_noise": 0.05, "error_clip": 0.125}
 STARTS: dict[str, dict[str, Any]] = {
-    "fidelity": {"latent_size": 20, "code_noise": 0.05, "error_clip": 0.125},
+    "texture": SHARP,
+    "fidelity": SHARP,
     "both": {"latent_size": 12, "code_noise": 0.05},
 }
 
@@ -43,7 +45,7 @@ class CodeFamily(ModelFamily):
     name, nets = "code", "mmd.families.code.nets:CodeNets"
     recipe_type, recipes = CodeRecipe, {CODE: NOTE}
 
-    def is_default(self, data: DataSpec) -> bool:
+    def is_default(self, data: DataSpec, objective: str) -> bool:
         return data.dimensions > DIMENSIONS
 
     def settable(self, recipe: Recipe) -> set[str]:

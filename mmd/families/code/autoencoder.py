@@ -1,33 +1,24 @@
 """The autoencoder, whose codes the MMD net must match."""
 
-from collections.abc import Iterator
-
 import torch
 from torch import Tensor, nn
 
-from mmd.data_spec import FEW_ROWS
 from mmd.families.code import CodeFamily
 from mmd.families.recipe import Recipe
 from mmd.nets.clusters import ClusteredNoise
 from mmd.nets.mlp import MLP, BoundedMLP, seeded
 from mmd.numerics.distances import median_distance
 from mmd.training.loop import DivergedError, Learner, Stream
-from mmd.training.stages import Stage
-from mmd.training.training_set import Key, TrainingSet
+from mmd.training.stages import DECODER_BATCH, DecoderStage
+from mmd.training.training_set import TrainingSet
 
 ENCODER_WIDTHS = (256, 256, 256)
-BATCH_SIZE = 256
 LEARNING_RATE = 6e-3
 WEIGHT_DECAY = 0.05
 STEPS_PER_ITERATION = 4
-MAX_EPOCHS = 200  # Later epochs only memorise.
-MIN_STEPS_AT_LIMIT = 2_000
-MIN_STEPS_ON_FEW = 300
 
 
-class AutoencoderStage(Stage):
-    """It takes some steps for each iteration, up to `MAX_EPOCHS`."""
-
+class AutoencoderStage(DecoderStage):
     def __init__(
         self,
         recipe: Recipe,
@@ -37,30 +28,8 @@ class AutoencoderStage(Stage):
         seed: int,
     ) -> None:
         self._noise, self._autoencoder = noise, Autoencoder(recipe, decoder, data, seed)
-        super().__init__(data, {"autoencoder": self._autoencoder})
-        self._history: Key = (CodeFamily().cache_key(recipe), seed, 0)
-
-    def steps_for(self, iterations: int) -> int:
-        rows = len(self.data.points)
-        least = MIN_STEPS_ON_FEW if rows < FEW_ROWS else MIN_STEPS_AT_LIMIT
-        limit = max(least, MAX_EPOCHS * rows // BATCH_SIZE)
-        return min(STEPS_PER_ITERATION * iterations, limit)
-
-    def learn(self, iterations: int, seconds: float) -> Iterator[None]:
-        autoencoder, stop = self._autoencoder, self.steps_for(iterations)
-        if stop <= autoencoder.leg_start:
-            return
-        # Equal settings and equal legs give equal weights, so another trial's will do. One that
-        # was loaded or is short of time has no such known history.
-        shareable = self._history[-1] == autoencoder.steps and seconds == float("inf")
-        key = (*self._history, stop)
-        if shareable and key in self.data.shared:
-            autoencoder.load(self.data.shared[key])
-        else:
-            yield from autoencoder.leg(stop, seconds)
-        if shareable:
-            self._history = key
-            self.data.shared[key] = autoencoder.state()
+        key = CodeFamily().cache_key(recipe)
+        super().__init__("autoencoder", self._autoencoder, key, STEPS_PER_ITERATION)
 
     @torch.no_grad()
     def targets(self) -> tuple[Tensor, float]:
@@ -86,7 +55,7 @@ class Autoencoder(Learner):
         self._code_noise, self._code_size = recipe.code_noise, recipe.latent_size
         spans = data.high - data.low
         self._clip = -recipe.error_clip * spans, recipe.error_clip * spans
-        self._weights = spans / (BATCH_SIZE * data.median**2)  # In the same units for all data.
+        self._weights = spans / (DECODER_BATCH * data.median**2)  # In the same units for all data.
         net = nn.ModuleDict({"encoder": self.encoder, "decoder": self._decoder})
         super().__init__(net, data, seed, learning_rate=LEARNING_RATE, weight_decay=WEIGHT_DECAY)
 
@@ -95,8 +64,12 @@ class Autoencoder(Learner):
 
     def draws(self) -> tuple[Tensor, Tensor]:
         data, random = self.data, self.random[Stream.AUTOENCODER]
-        rows = torch.randint(len(data.points), (BATCH_SIZE,), generator=random, device=data.device)
-        return torch.randn(BATCH_SIZE, self._code_size, generator=random, device=data.device), rows
+        rows = torch.randint(
+            len(data.points), (DECODER_BATCH,), generator=random, device=data.device
+        )
+        return torch.randn(
+            DECODER_BATCH, self._code_size, generator=random, device=data.device
+        ), rows
 
     def forward(self, noise: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         data = self.data

@@ -43,7 +43,7 @@ class ColumnsFamily(ModelFamily):
     recipes: ClassVar = {RECIPE: "an MMD net that draws each column given the earlier ones"}
     needs: ClassVar = {"columns": COLUMNS}
 
-    def is_default(self, data: DataSpec) -> bool:
+    def is_default(self, data: DataSpec, objective: str) -> bool:
         """Clusters do better in short tables of numbers, and in a plane or a space."""
         return data.rows >= FEW_ROWS and data.dimensions > 3
 

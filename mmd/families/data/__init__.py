@@ -19,8 +19,8 @@ PAPER = Recipe(
     batches="fixed",
     noise_period=300,
 )
-DATA = Recipe(
-    name="data",
+PLAIN = Recipe(
+    name="plain",
     kernel="laplacian",
     bandwidth=0.4,
     widths=(256, 256, 256),
@@ -29,9 +29,23 @@ DATA = Recipe(
     learning_rate=1e-2,
     batch_size=256,
 )
-EDGES = replace(DATA, name="edges", critic="edges")
+DATA = replace(
+    PLAIN,
+    name="data",
+    kernel="rbf",
+    bandwidth=0.12,
+    gradient="normalised",
+    widths=(384, 384, 384),
+    activation="silu",
+    latent_size=12,
+    learning_rate=4e-3,
+    batch_size=384,
+)
+FEW_VALUES = 32
+BLURRING = 0.7  # A repulsion for the paper's score, which on images rewards blur.
+EDGES = replace(PLAIN, name="edges", critic="edges")
 LEARNED = replace(
-    DATA,
+    PLAIN,
     name="learned",
     critic="learned",
     optimiser="gentle_adam",
@@ -43,7 +57,7 @@ LEARNED = replace(
     critic_noise=1.0,
 )
 GAN = replace(
-    DATA,
+    PLAIN,
     name="gan",
     critic="discriminator",
     optimiser="gentle_adam",
@@ -60,8 +74,8 @@ FIELDS = {
 }
 
 NET = {**widths(DATA, 64, 768), "latent_size": Parameter(3, 32)}
-PLAIN = {"bandwidth": Parameter(0.1, 1.0), **NET, "learning_rate": Parameter(1e-3, 4e-2)}
-FEATURES = PLAIN | {"raw_weight": Parameter(0.2, 4.0)}
+RAW = {"bandwidth": Parameter(0.1, 1.0), **NET, "learning_rate": Parameter(1e-3, 4e-2)}
+FEATURES = RAW | {"raw_weight": Parameter(0.2, 4.0)}
 CRITIC_NOISE = {"critic_noise": Parameter(0.0, 1.2, log=False)}
 SEARCH_SPACES = {
     "paper": {
@@ -70,7 +84,14 @@ SEARCH_SPACES = {
         "latent_size": Parameter(4, 100),
         "learning_rate": Parameter(2e-4, 2e-2),
     },
-    "data": PLAIN,
+    "data": {
+        "bandwidth": Parameter(0.07, 0.4),
+        **widths(DATA, 128, 640),
+        "latent_size": Parameter(6, 32),
+        "learning_rate": Parameter(2e-3, 1.2e-2),
+        "repulsion": Parameter(0.5, 1.05, log=False, blurs="lower"),
+    },
+    "plain": RAW,
     "edges": FEATURES,
     "learned": FEATURES | {"critic_rate": Parameter(1e-5, 3e-3), **CRITIC_NOISE},
     "gan": {
@@ -87,18 +108,30 @@ class DataFamily(ModelFamily):
     name, nets = "data", "mmd.families.data.nets:DataNets"
     recipes: ClassVar = {
         PAPER: "the paper's sigmoid MMD net on raw data, trained by its Algorithm 1",
-        DATA: "an MMD net on raw data, trained our way and not as in the paper",
+        DATA: "an MMD net on raw data, trained by a normalised gradient and not as in the paper",
+        PLAIN: "an MMD net on raw data, trained by the paper's gradient but with our settings",
         EDGES: "an MMD net whose kernel sees an image's edges, and so tolerates small shifts",
         LEARNED: "an MMD net whose kernel sees the features of a net that is trained against it",
         GAN: "an adversarial net, as the baseline, and not an MMD net",
     }
     needs: ClassVar = {"edges": PIXELS}
+    objectives: ClassVar = {"paper": "kde"}
 
-    def is_default(self, data: DataSpec) -> bool:
+    def is_default(self, data: DataSpec, objective: str) -> bool:
         return True
 
     def settable(self, recipe: Recipe) -> set[str]:
-        return STEP_FIELDS | FIELDS[recipe.critic] | {"latent_size"}
+        own = {"gradient", "repulsion"} if recipe.name == DATA.name else set()
+        return STEP_FIELDS | FIELDS[recipe.critic] | {"latent_size", *own}
 
     def search_space(self, recipe: Recipe, data: DataSpec, objective: str) -> dict[str, Parameter]:
-        return SEARCH_SPACES[recipe.name]
+        as_plain = recipe.name == DATA.name and recipe.gradient == "plain"
+        return RAW if as_plain else SEARCH_SPACES[recipe.name]
+
+    def start(self, recipe: Recipe, data: DataSpec, objective: str) -> Recipe:
+        if recipe.gradient == "plain":
+            return recipe
+        if data.dimensions <= FEW_VALUES:  # Modes lie far apart, and a narrow kernel skews shares.
+            recipe = replace(recipe, bandwidth=0.25)
+        blurs = (data.structure, objective) == (PIXELS, "kde")
+        return replace(recipe, repulsion=BLURRING) if blurs else recipe

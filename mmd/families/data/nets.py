@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from mmd.families.data import DATA
+from mmd.families.data import PLAIN
 from mmd.families.data.critics import STEPS
+from mmd.families.data.normalised_step import NormalisedStep
 from mmd.families.generator_step import MMDStep
 from mmd.families.nets import Nets
 from mmd.nets.mlp import BoundedMLP
@@ -25,7 +26,12 @@ class DataNets(Nets):
     def stages(self, data: TrainingSet, seed: int) -> tuple[Stage, GeneratorStep]:
         self.generator.start_from(data.low, data.mean, data.high)
         stage = WarmStartStage(self, data, seed) if self.recipe.warm_iterations else Stage(data)
-        return stage, STEPS[self.recipe.critic](self, data, seed)
+        plain = self.recipe.gradient == "plain"
+        return stage, (STEPS[self.recipe.critic] if plain else NormalisedStep)(self, data, seed)
+
+    @classmethod
+    def prepare(cls, data: TrainingSet) -> None:
+        _ = data.principal
 
     def generate(self, noise: Tensor) -> Tensor:
         if self.classes is not None:
@@ -34,10 +40,13 @@ class DataNets(Nets):
 
 
 class WarmStartStage(Stage):
-    """The generator is first trained as the `data` recipe's."""
+    """The generator is first trained as the `plain` recipe's."""
 
     def __init__(self, nets: Nets, data: TrainingSet, seed: int) -> None:
-        self._iterations, self._start = nets.recipe.warm_iterations, MMDStep(nets, data, seed, DATA)
+        self._iterations, self._start = (
+            nets.recipe.warm_iterations,
+            MMDStep(nets, data, seed, PLAIN),
+        )
         super().__init__(data, {"warm start": self._start})
         self._start.aim(*self.targets())
 

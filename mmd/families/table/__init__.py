@@ -32,7 +32,7 @@ class TableFamily(ModelFamily):
     needs: ClassVar = {"table": COLUMNS}
     capacity = "clusters"
 
-    def is_default(self, data: DataSpec) -> bool:
+    def is_default(self, data: DataSpec, objective: str) -> bool:
         return True
 
     def settable(self, recipe: Recipe) -> set[str]:

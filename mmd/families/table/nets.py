@@ -21,10 +21,5 @@ class TableNets(Nets):
 
     def stages(self, data: TrainingSet, seed: int) -> tuple[Stage, GeneratorStep]:
         noise, key = self.generator.noise, (TableFamily().cache_key(self.recipe),)
-        if key in data.shared:
-            noise.load_state_dict(data.shared[key])
-        else:
-            noise.fit(data.points, data.labels, data.disclosure)
-        state = noise.state_dict().items()
-        data.shared[key] = {name: tensor.to("cpu", copy=True) for name, tensor in state}
+        noise.fit_once(data.shared, key, data.points, data.labels, data.disclosure)
         return Stage(data), MMDStep(self, data, seed, decay=True)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from mmd import Model
     from mmd.disclosure import Disclosure
+    from mmd.metrics.scorer import Scorer
     from mmd.transforms.base import Transform
     from studies.data.dataset import Dataset
     from studies.modalities.sample_set import SampleSet
@@ -63,6 +64,19 @@ class Images(Arrays):
                 f"{samples.max():g}; rescale them"
             )
         return samples
+
+    def scorer(
+        self,
+        schema: Schema,
+        coding: Transform,
+        train: Tensor,
+        points: Tensor,
+        validation: Tensor,
+        people: int,
+    ) -> Scorer:
+        from mmd.metrics.image_scorer import ImageScorer
+
+        return ImageScorer(coding, train, points, validation)
 
     def inspect(self, samples: SampleSet, missing: Tensor, excess: Tensor) -> Json:
         from studies.modalities.images.inspection import sheets

@@ -14,7 +14,7 @@ from mmd.metrics.table_scorer import TableScorer
 from mmd.transforms.base import Transform
 from mmd.transforms.columns import ColumnSpec
 from mmd.transforms.table import TableTransform
-from studies.config.objectives import OBJECTIVES, metrics_maximised
+from studies.config.objectives import metrics_maximised, objectives_for
 
 
 def rows(count):
@@ -50,7 +50,7 @@ def test_fresh_data_is_nearer_to_each_ideal_than_some_poor_model(scorer):
             assert abs(value - ideal) < worst - 0.05, metric.key
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("objective", objectives_for(VALUES))
 def test_quick_estimate_lies_within_the_noise_of_the_full_score(scorer, objective):
     samples, metrics = rows(2_000), metrics_maximised(objective)
     full = scorer.score(samples).measures()

@@ -11,7 +11,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from mmd import RECIPES, Trainer, TrainingSet
+from mmd.data_spec import PIXELS
 from mmd.families.generator_step import MMDStep
+from mmd.families.registry import family_of
 from mmd.training import cuda_graphs
 from mmd.transforms.columns import ColumnSpec
 from mmd.transforms.table import TableTransform
@@ -47,7 +49,8 @@ def record(step, generators):
 def trained(recipe, device, compiles=False):
     points = torch.randn(300, 5, generator=torch.Generator().manual_seed(0))
     small = replace(recipe, widths=(16, 16), batch_size=40, decoder_width=16)
-    data = TrainingSet(points[:, :4].view(-1, 2, 2) if recipe.name == "edges" else points, device)
+    images = family_of(recipe).needs.get(recipe.name) == PIXELS
+    data = TrainingSet(points[:, :4].view(-1, 2, 2) if images else points, device)
     if recipe.space in ("table", "columns"):  # With a category and classes, which add to the step.
         labels = torch.arange(300) % 3
         cells = torch.cat([points, labels[:, None]], 1).double()
@@ -104,9 +107,7 @@ def test_step_that_cannot_be_captured_is_run_eagerly(monkeypatch, caplog):
     assert "waits for the device" in caplog.text
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in RECIPES if RECIPES[name].critic == "none" and name != "columns"]
-)
+@pytest.mark.parametrize("name", ["paper", "data", "plain", "code", "table"])
 def test_compiled_training_is_eager_training(name, device, monkeypatch, caplog):
     """On a CPU the step is traced whole and rewritten as for a GPU, but no kernels are built."""
     eager, built = trained(RECIPES[name], device), []

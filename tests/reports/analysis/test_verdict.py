@@ -118,7 +118,12 @@ def test_test_scores_have_no_part_in_it(finished_run):
 def test_every_suggestion_runs(kind, command, idx_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     budget = ["--iterations", 4] + ["--trials", 1, "--final-iterations", 4] * (kind == "tune")
-    assert command(kind, idx_folder, "--out", "my run", "--recipe", "data", *budget).status == 0
+    assert (
+        command(
+            kind, idx_folder, "--out", "my run", "--recipe", "data", "--objective", "kde", *budget
+        ).status
+        == 0
+    )
     names = "sample inspect go_on repeat sharpen learn_better train_longer keep_away steady"
     for name in names.split():
         line = getattr(Suggestions(RunView.read("my run"), "my run"), name)().command
@@ -132,13 +137,13 @@ def test_every_suggestion_runs(kind, command, idx_folder, tmp_path, monkeypatch)
 def test_remedies_for_data_in_memory_are_python(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = np.random.default_rng(0).random((60, 6, 6), np.float32)
-    run = tuner.tune(data, trials=1, iterations=4, final_iterations=4, recipe="data").path
+    run = tuner.tune(data, trials=1, iterations=4, final_iterations=4, recipe="paper").path
     line = Suggestions(view := RunView.read(run), view.name).train_longer().command
     assert line == "tuner.tune(data, out='runs/ndarray-1', final_iterations=16)"
     assert eval(line, {"tuner": tuner, "data": data}).summary["final"]["iterations"] == 16
     line = Suggestions(view, view.name).sharpen().command
     summary = eval(line, {"tuner": tuner, "data": data}).summary
-    assert (summary["objective"], summary["budget"]["iterations"]) == ("fidelity", 4)
+    assert (summary["objective"], summary["budget"]["iterations"]) == ("texture", 4)
 
 
 def test_built_in_presets_are_those_with_data():
@@ -147,7 +152,7 @@ def test_built_in_presets_are_those_with_data():
 
 def test_failed_study_gives_its_reason(command, tmp_path):
     run = tmp_path / "run"
-    words = "--recipe", "data", "--set", "learning_rate=1e12", "--set", "optimiser=sgd"
+    words = "--recipe", "plain", "--set", "learning_rate=1e12", "--set", "optimiser=sgd"
     words += "--set", "kernel=energy"
     assert command("train", "digits", "--out", run, "--iterations", 300, *words).status == 1
     (finding,) = verdict(RunView.read(shutil.copytree(run, tmp_path / "copy")))

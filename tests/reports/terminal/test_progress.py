@@ -11,7 +11,17 @@ from reports.terminal import progress
 def words(tmp_path, idx_folder, monkeypatch):
     monkeypatch.setattr("tuner.run.coordinator.PROGRESS_SECONDS", -1)
     budget = "--trials", "3", "--iterations", "9", "--final-iterations", "20", "--device", "cpu"
-    return ["tune", str(idx_folder), "--recipe", "data", "--out", str(tmp_path / "run"), *budget]
+    return [
+        "tune",
+        str(idx_folder),
+        "--recipe",
+        "plain",
+        "--objective",
+        "kde",
+        "--out",
+        str(tmp_path / "run"),
+        *budget,
+    ]
 
 
 class Terminal(io.StringIO):

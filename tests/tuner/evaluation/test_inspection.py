@@ -74,7 +74,8 @@ def test_real_baseline_is_scored_like_any_samples(finished_run):
     train, validation, test = map(torch.from_numpy, (digits.train, digits.validation, digits.test))
     wanted = score(train, train=train, validation=validation, held_out=test).measures()
     stored = Inspection.read(RunFolder(finished_run)).baselines
-    assert stored["real"] == pytest.approx(wanted | {"samples": 1_197}, rel=1e-4)
+    wanted |= {"samples": 1_197}
+    assert {key: stored["real"][key] for key in wanted} == pytest.approx(wanted, rel=1e-4)
     assert stored["gaussian"]["log_likelihood"] < stored["centroids"]["log_likelihood"]
 
 

@@ -37,8 +37,9 @@ def one_trial_at_a_time(monkeypatch):
     monkeypatch.setitem(streams.STREAMS, "cuda", 1)
 
 
-def small_run(path, requested=SMALL, **request):
-    return Record.read(launch(Request(out=path, requested=requested, **request)))
+def small_run(path, requested=SMALL, objective="kde", **request):
+    request = Request(out=path, requested=requested, objective=objective, **request)
+    return Record.read(launch(request))
 
 
 def report_of(path):
@@ -199,7 +200,7 @@ def test_failed_trial_fails_alone_with_its_reason(tmp_path, monkeypatch):
 
 def test_training_interrupted_again_and_again_ends_like_an_unbroken_one(tmp_path, monkeypatch):
     request = Request(
-        command="train", out=tmp_path / "broken", requested=BudgetRequest(iterations=24)
+        command="train", out=tmp_path / "broken", requested=BudgetRequest(iterations=36)
     )
     unbroken = Record.read(launch(replace(request, out=tmp_path / "unbroken")))
     monkeypatch.setattr(pool, "CHECKPOINT_SECONDS", -1)

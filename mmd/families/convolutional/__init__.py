@@ -1,0 +1,72 @@
+"""The `convolutional` family: a soft sketch of an image, to which an MMD net adds the detail."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar
+
+from mmd.data_spec import FEW_ROWS, PIXELS, DataSpec
+from mmd.families.base import KERNEL_FIELDS, ModelFamily, Parameter, widths
+from mmd.families.recipe import Recipe
+
+SKETCH_FIELDS = ("latent_size", "code_noise", "error_clip", "decoder_width", "clusters")
+LARGE = 8_000  # Values in an image, past which the net has a further level and a smaller batch.
+CLUSTER_ROWS = 40
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvolutionalRecipe(Recipe):
+    latent_size: Annotated[int, 1, 128]
+    """The principal components that make a code."""
+    restraint: Annotated[float, 0, 100] = 0.4
+    """How strongly an image is held to its sketch, beside the kernel's gradient."""
+
+
+RECIPE = ConvolutionalRecipe(
+    name="convolutional",
+    space="convolutional",
+    bandwidth=0.15,
+    gradient="normalised",
+    widths=(32, 64),
+    activation="relu",
+    latent_size=96,
+    learning_rate=3e-3,
+    batch_size=16,
+    code_noise=0.2,
+    error_clip=0.05,
+)
+NOTE = "a convolutional MMD net that adds detail to sketches, trained by kernels on patches"
+
+
+class ConvolutionalFamily(ModelFamily):
+    name, nets = "convolutional", "mmd.families.convolutional.nets:ConvolutionalNets"
+    recipe_type, recipes = ConvolutionalRecipe, {RECIPE: NOTE}
+    needs: ClassVar = {"convolutional": PIXELS}
+    takes_generator = False
+
+    def is_default(self, data: DataSpec, objective: str) -> bool:
+        """It draws real detail, which the paper's score punishes."""
+        return objective == "texture"
+
+    def settable(self, recipe: Recipe) -> set[str]:
+        step = {"activation", "optimiser", "learning_rate", "schedule", "batch_size"}
+        return step | KERNEL_FIELDS | {*SKETCH_FIELDS, "spread", "repulsion", "restraint"}
+
+    def search_space(self, recipe: Recipe, data: DataSpec, objective: str) -> dict[str, Parameter]:
+        return {
+            "bandwidth": Parameter(0.1, 0.25),
+            **widths(recipe, 24, 96),
+            "learning_rate": Parameter(1e-3, 6e-3),
+            "repulsion": Parameter(0.96, 1.02, log=False),
+            "restraint": Parameter(0.25, 1.0),
+            "spread": Parameter(0.95, 1.15, log=False),
+        }
+
+    def start(self, recipe: Recipe, data: DataSpec, objective: str) -> Recipe:
+        clusters = max(1, min(recipe.clusters, data.rows // CLUSTER_ROWS))
+        size = min(recipe.latent_size // (2 if data.rows < FEW_ROWS else 1), data.dimensions)
+        recipe = replace(recipe, clusters=clusters, latent_size=size)
+        large = data.dimensions > LARGE
+        return replace(recipe, widths=(24, 48, 64), batch_size=8) if large else recipe
+
+    def cache_key(self, recipe: Recipe) -> Hashable:
+        return tuple(getattr(recipe, name) for name in SKETCH_FIELDS)

@@ -1,0 +1,65 @@
+"""The texture score: a held-out Parzen log-likelihood of images' texture, plus one of their layout.
+
+A window on pixels rewards blur, since a soft sample lies near many images. Here blur itself is a
+coordinate, and a soft sample lies far from all sharp images.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from mmd.data_spec import PIXELS
+from mmd.metrics.neighbours import COPY_ROWS
+from mmd.metrics.parzen import best_width, log_density
+from mmd.metrics.registry import QUICK_ROWS
+from mmd.metrics.scorer import WIDTH_ROWS, Scorer, ScoringContext, standard_error
+from mmd.metrics.texture import ImageFeatures
+from mmd.numerics.devices import least_seconds
+from mmd.numerics.distances import thin
+from mmd.transforms.base import Transform
+
+TIMED_ROWS = 50
+
+
+class ImageScorer(Scorer):
+    def __init__(
+        self, coding: Transform, train: Tensor, points: Tensor, validation: Tensor
+    ) -> None:
+        super().__init__(coding, train, points, validation, PIXELS)
+        self.features = ImageFeatures(points, validation.shape[1:])
+        self.validation_features = self.features(thin(self.validation_points, QUICK_ROWS))
+
+    def context(self, samples: Tensor, held_out: Tensor | None, quick: bool) -> "ImageContext":
+        return ImageContext(self, samples, held_out, quick)
+
+    def seconds_to_score(self, sample: Callable[[int], Tensor]) -> float:
+        """The texture score adds the features of a fixed number of samples."""
+        part = self.points[:TIMED_ROWS]
+        features = least_seconds(part.device, lambda: self.features(part))
+        return super().seconds_to_score(sample) + features * QUICK_ROWS / len(part)
+
+
+class ImageContext(ScoringContext):
+    scorer: ImageScorer
+
+    def texture_score(self) -> float:
+        """Copies of training images would score as real ones do, so they carry no density."""
+        new = 1 if self.quick else max(1 - self.copy_rate(), 1 / COPY_ROWS)
+        return self._logs.mean().item() + math.log(new)
+
+    def remarks(self) -> dict[str, float]:
+        return super().remarks() | {"texture_error": standard_error(self._logs)}
+
+    @cached_property
+    def _logs(self) -> Tensor:
+        features, validation = self.scorer.features, self.scorer.validation_features
+        true = validation if self.held_out is None else features(thin(self.true, QUICK_ROWS))
+        parts = zip(features(self.made[:QUICK_ROWS]), true, validation, strict=True)
+        logs = [
+            log_density(rows, made, best_width(others[:WIDTH_ROWS], made))
+            for made, rows, others in parts
+        ]
+        return torch.stack(logs).sum(0)

@@ -1,0 +1,56 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from mmd import RECIPES, Trainer, TrainingSet
+from mmd.data_spec import PIXELS, DataSpec
+from mmd.families.convolutional.patches import Patches
+from mmd.families.registry import choose_recipe
+
+SMALL = replace(RECIPES["convolutional"], widths=(16, 16), decoder_width=32, clusters=4)
+
+
+def test_the_mmd_net_draws_the_grain_that_no_sketch_can(textured):
+    def grain(images):
+        return images.diff(dim=1).square().mean().sqrt().item()
+
+    images = textured(600)
+    data, found = TrainingSet(images), []
+    for rate in (SMALL.learning_rate, 1e-12):
+        trainer = Trainer(data, replace(SMALL, latent_size=3, learning_rate=rate))
+        trainer.advance(200)
+        found.append(grain(trainer.model.sample(200)) / grain(images))
+    assert 0.7 < found[0] < 1.3
+    assert found[1] < 0.5
+
+
+@pytest.mark.parametrize("shape", [(7, 10), (9, 6, 3), (3, 9, 6), (1, 8, 8), (30, 17, 1)])
+def test_samples_have_the_shape_and_the_constant_pixels_of_any_images(shape):
+    images = torch.rand(60, *shape)
+    images.flatten(1)[:, 5] = 0.25
+    trainer = Trainer(TrainingSet(images), SMALL)
+    trainer.advance(3)
+    for made in (trainer.model.sample(6), trainer.model.paths(2, 3)):
+        assert made.shape == (6, *shape)
+        assert made.flatten(1)[:, 5].eq(0.25).all()
+
+
+def test_a_patch_is_a_square_of_one_pooled_image_and_brightness_is_left_out():
+    images = torch.rand(4, 3, 14, 18)
+    patches = Patches(images, 3, 2)
+    indices = patches.indices(torch.tensor([[0.0, 0.0], [0.999, 0.999]]), 4)
+    values = patches.pixels(images)[indices]
+    corner = torch.nn.functional.avg_pool2d(images[1, :, -6:, -6:], 2)
+    torch.testing.assert_close(values[1], corner.flatten(1).T)
+    brighter = values + torch.tensor([0.1, 0.3, -0.2])
+    torch.testing.assert_close(patches.features(brighter), patches.features(values))
+
+
+def test_auto_takes_it_for_images_unless_the_objective_or_the_generator_needs_codes():
+    data = DataSpec(5_000, 784, PIXELS)
+    assert choose_recipe("auto", data, objective="texture").name == "convolutional"
+    assert choose_recipe("auto", data, objective="kde").name == "code"
+    assert choose_recipe("auto", data, objective="texture", own_generator=True).name == "code"
+    with pytest.raises(ValueError, match="your own generator"):
+        choose_recipe("convolutional", data, own_generator=True)
