@@ -11,6 +11,7 @@ from benchmarks import (
     commands,
     coordinator,
     gpu,
+    images,
     loss,
     memory,
     models,
@@ -53,6 +54,8 @@ def main() -> None:
         "table-peers": lambda: tables.peers(given(), arguments.peer_python),
         "table-ranks": lambda: tables.ranks(given()),
         "table-uses": lambda: table_uses.rows(given(), arguments.model),
+        "images": lambda: images.studies(arguments.images, arguments.run, arguments.keep),
+        "image-ranks": lambda: images.ranks(arguments.images),
         "modes": modes.rows,
         "scale": scale.rows,
         "models": lambda: models.rows(
@@ -66,7 +69,7 @@ def main() -> None:
         "--run",
         action="append",
         metavar="WORDS",
-        help="for models or tables, in place of their own",
+        help="for models, tables or images, in place of their own",
     )
     parser.add_argument(
         "--table",
@@ -75,16 +78,20 @@ def main() -> None:
         metavar="NAME.csv=TARGET",
         help="with NAME.test.csv beside it",
     )
+    parser.add_argument("--images", help="a folder or an array, with 5,000 test images")
     parser.add_argument("--model", nargs="+", default=[], type=Path, help="a run of each table")
     parser.add_argument("--peer-python", default=sys.executable, help="one with mostlyai-engine")
     parser.add_argument("--keep", type=Path, help="a new folder for the runs of models and tables")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(benchmarks):
         parser.error(f"unknown benchmarks {sorted(unknown)}; choose from {', '.join(benchmarks)}")
+    names = arguments.names or [n for n in benchmarks if arguments.images or "image" not in n]
+    if not arguments.images and any("image" in name for name in names):
+        parser.error("images and image-ranks need --images")
     if arguments.keep and arguments.keep.exists():  # A finished run would only be read again.
         parser.error(f"--keep needs a new folder, but {arguments.keep} exists")
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads")
-    for name in arguments.names or benchmarks:
+    for name in names:
         print(f"\n## {name}\n")
         for index, row in enumerate(benchmarks[name]()):
             if index == 0:

@@ -28,7 +28,7 @@ def rows(device: str = "cuda") -> Iterator[Row]:
     torch.manual_seed(0)
     images = torch.randn(52_000, 10).matmul(torch.randn(10, 784)).sigmoid()
     data, held_out = mmd.TrainingSet(images[:-2_000], device), images[-2_000:].to(device)
-    for name in ("paper", "data", "code"):
+    for name in ("paper", "data", "plain", "code"):
         recipe = mmd.RECIPES[name]
         with mock.patch.dict(cuda_graphs.CAPTURES, clear=True):
             eager = _Timed(data, recipe).alone(EAGER_STEPS)

@@ -11,10 +11,10 @@ from mmd.data_spec import PIXELS
 from mmd.metrics.registry import metrics_for
 
 RUNS = (
-    "train mnist --time-budget 25s",
-    "tune mnist --time-budget 20m",
+    "train mnist --objective kde --time-budget 25s",
+    "tune mnist --objective kde --time-budget 20m",
     "tune mnist --objective fidelity --time-budget 20m",
-    "tune mnist --recipe data --time-budget 5m",
+    "tune mnist --recipe data --objective kde --time-budget 5m",
 )
 
 

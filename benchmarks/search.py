@@ -69,7 +69,7 @@ class Task:
 
 
 def tasks(mnist: Path | None) -> list[Task]:
-    return [Task("digits", "data", 270, 30), Task("mnist", "code", 135, 75, mnist)]
+    return [Task("digits", "plain", 270, 30), Task("mnist", "code", 135, 75, mnist)]
 
 
 def rows(mnist: Path | None) -> Iterator[Row]:
@@ -128,6 +128,7 @@ def _ours(task: Task, seed: int, start: Parameters) -> list[FrozenTrial]:
             data=task.data,
             out=Path(folder),
             recipe=task.recipe,
+            objective="kde",
             seed=seed,
             requested=BudgetRequest(trials=MAX_COUNT, iterations=task.iterations),
             assignments=[f"{name}={value}" for name, value in start.items()],

@@ -29,7 +29,7 @@ SECONDS = 75
 SEEDS = 2
 TEAMS = {"1 worker, 1 thread": (1, 1), "1 worker, 2 threads": (1, 2), "2 workers": (2, 2)}
 CROWD, CROWD_TRIALS = 32, 160
-TINY = "digits --recipe data --iterations 9 --final-iterations 9"
+TINY = "digits --recipe plain --objective kde --iterations 9 --final-iterations 9"
 
 
 def rows(mnist: Path | None) -> Iterator[Row]:
@@ -43,7 +43,7 @@ def rows(mnist: Path | None) -> Iterator[Row]:
         ("mnist", mnist, 45, 0),
     ):
         requests = [
-            Request(source=source, data=data, out=Path(), seed=seed)
+            Request(source=source, data=data, out=Path(), objective="kde", seed=seed)
             for seed in range(max(1, seeds))
         ]
         teams = dict([*TEAMS.items()][:: 2 if seeds or source == "mnist" else 1])
