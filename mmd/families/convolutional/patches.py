@@ -42,7 +42,7 @@ class Patches:
         (height, width), (row, column) = self._sides, (places * self._corners).long().unbind(1)
         image = torch.arange(len(places), device=places.device) % images
         corners: Tensor = (image * height + row) * width + column
-        return corners[:, None] + self._offsets
+        return corners[:, None].add(self._offsets)
 
     def features(self, values: Tensor) -> Tensor:
         """Of patches' pixels, in order. Two real ones are about 1 apart."""
