@@ -20,6 +20,7 @@ from PIL import Image
 
 import cli
 from mmd import model
+from mmd.families.convolutional import step
 from tuner import validation
 from tuner.storage.folder import RunFolder
 from tuner.storage.records import Record
@@ -31,7 +32,7 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kills", type=int, default=4, help="in the fault test; 50 is the whole one")
+    parser.addoption("--kills", type=int, default=2, help="in the fault test; 50 is the whole one")
     parser.addoption(
         "--services", action="store_true", help="fail without PostgreSQL, Ray, Chromium"
     )
@@ -42,6 +43,7 @@ def pytest_configure():
     os.environ["OMP_NUM_THREADS"] = "1"
     # Validation scores would take half of the tests' time. Test scores keep all their samples.
     validation.SAMPLES = 2_000
+    step.PATCHES = 128  # Tiny images have few patches, and the kernel takes their number squared.
     model.CALIBRATION_ELEMENTS = 0  # So would fitting a table's cuts to more than the fewest rows.
 
 

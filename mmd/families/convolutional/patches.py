@@ -41,13 +41,13 @@ class Patches:
         """Each patch's rows of `pixels`, for (P, 2) places in [0, 1). Images take turns."""
         (height, width), (row, column) = self._sides, (places * self._corners).long().unbind(1)
         image = torch.arange(len(places), device=places.device) % images
-        corners: Tensor = (image * height + row) * width + column
-        return corners[:, None].add(self._offsets)
+        rows: Tensor = ((image * height + row) * width + column)[:, None] + self._offsets
+        return rows
 
     def features(self, values: Tensor) -> Tensor:
         """Of patches' pixels, in order. Two real ones are about 1 apart."""
-        points = values.view(-1, len(self._axes)) @ self._axes
-        return points * (2 * points.square().sum(1, keepdim=True) + FAINT).rsqrt().sqrt()
+        points: Tensor = values.view(-1, len(self._axes)) @ self._axes
+        return points * points.square().sum(1, keepdim=True).mul(2).add(FAINT).rsqrt().sqrt()
 
 
 def scales_of(images: Tensor) -> list[Patches]:

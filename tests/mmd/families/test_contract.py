@@ -22,8 +22,9 @@ def blobs(rows=600):
     return centres[torch.arange(rows) % 3] + 0.3 * torch.randn(rows, 2, 3, generator=random)
 
 
-@pytest.fixture(params=RECIPES)
+@pytest.fixture(params=[name for name in RECIPES if name != "plain"])
 def recipe(request):
+    """`plain` runs the same code as `paper`."""
     small = {"batch_size": 100, "decoder_width": 32, "critic_width": 32}
     return replace(RECIPES[request.param], widths=(32, 32), **small)
 

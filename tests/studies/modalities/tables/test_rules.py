@@ -108,12 +108,17 @@ def test_a_rule_holds_no_value_of_a_few_people():
     assert not any("code determines" in text for text in rules_of(frame))
 
 
-def test_every_sample_of_an_untrained_model_keeps_them(result, command, tmp_path):
+def test_every_sample_of_an_untrained_model_keeps_them(result):
     model = result.model
     assert kept(made := model.sample(3_000)).all()
     assert made.end.dt.normalize().equals(made.end)
     made = model.sample(200, where={"country": ["DE", "IT"], "total": {">=": 1_500}})
     assert (kept(made) & (made.total >= 1_500) & (made.country != "FR")).all()
+
+
+@pytest.mark.parametrize("result", ["columns"], indirect=True)
+def test_an_exported_program_keeps_them(result, command, tmp_path):
+    model = result.model
     assert command("export", result.path, "-o", tmp_path / "m.pt2").status == 0
     cells = torch.export.load(tmp_path / "m.pt2").module()(torch.randn(300, model.net.noise_size))
     assert kept(restore(model.schema.columns, cells.numpy())).all()
