@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from mmd.families.registry import RECIPE_NOTES
 from reports.experiments import EXPERIMENTS
 from studies.config.budgets import BudgetRequest
-from studies.config.objectives import OBJECTIVES
+from studies.config.objectives import OBJECTIVES, OWN
 from studies.durations import parse_duration
 from studies.errors import InputError, RunError
 from studies.log import log, logging_to_stderr, printable
@@ -94,14 +94,14 @@ TIMED = ("tune", "train", "promote", "reproduce")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exit status: 0 done, 1 failed, 2 bad input, 130 interrupted."""
+    """Exit status: 0 done, 1 failed, 2 bad input, 3 not sound (if asked), 130 interrupted."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every locale has a ±.
     arguments = build_parser().parse_args(argv)
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status, usual = 0, signal.signal(signal.SIGTERM, signal.default_int_handler)
     with logging_to_stderr():
         try:
-            _dispatch(arguments)
+            status = _dispatch(arguments)
             sys.stdout.flush()
         except BrokenPipeError:  # Its reader has all that it wants, as `head` has.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -114,10 +114,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 130
         finally:
             signal.signal(signal.SIGTERM, usual)
-    return 0
+    return status
 
 
-def _dispatch(arguments: argparse.Namespace) -> None:
+def _dispatch(arguments: argparse.Namespace) -> int:
     """Call the command's function, with options that belong together as one argument."""
     options = vars(arguments).copy()
     name, started = options.pop("command"), time.monotonic()
@@ -135,7 +135,7 @@ def _dispatch(arguments: argparse.Namespace) -> None:
         options["started"] = started
     if name in ("tune", "train"):
         name, options["command"] = "study", name
-    getattr(commands, name)(**options)
+    return getattr(commands, name)(**options) or 0
 
 
 class _Parser(argparse.ArgumentParser):
@@ -151,7 +151,7 @@ def build_parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary)
 
     tune = command("tune", "search, promote the best trial, and write a report")
-    _add_training_options(tune, "of each trial", [*OBJECTIVES])
+    _add_training_options(tune, "of each trial", [one for one in OBJECTIVES if one != OWN])
     tune.add_argument(
         "--trials", type=_whole(1), metavar="N", help="the study's total (default 40)"
     )
@@ -239,9 +239,14 @@ def build_parser() -> argparse.ArgumentParser:
     export = command("export", "write a generator that runs with torch alone")
     export.add_argument("-o", dest="output", type=_output(".pt2"), help="(RUN/generator.pt2)")
 
-    evaluate = command("evaluate", "score a run or a file of samples on the test set")
+    evaluate = command("evaluate", "judge a run, or samples from any generator")
     evaluate.add_argument("target", type=_path, metavar="RUN|SAMPLES")
     evaluate.add_argument("--data", metavar="PATH", help="the data, its study file, or a preset")
+    evaluate.add_argument("-o", dest="output", type=_output(".html", ".htm"), help="write a report")
+    evaluate.add_argument(
+        "--require-sound", action="store_true", help="exit with status 3 unless it is sound"
+    )
+    _add_reading_options(evaluate.add_argument_group("reading the data"), ["table_memory"])
 
     compare = command("compare", "test whether two samples share a distribution")
     compare.add_argument("a", metavar="A", help="anything that tune reads")
@@ -249,8 +254,7 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "--permutations", type=_whole(19, 9_999), default=999, metavar="N", help="(default 999)"
     )
-    for name in [name for name in READING if name not in NOT_COMPARED]:
-        compare.add_argument("--" + name.replace("_", "-"), **READING[name])
+    _add_reading_options(compare, NOT_COMPARED)
 
     papers = command("reproduce", "run an experiment of the papers")
     papers.add_argument("name", type=str.lower, choices=EXPERIMENTS)
@@ -304,12 +308,15 @@ def _add_training_options(
         "default: a demonstration with smaller budgets)",
     )
     _add_data_options(parser)
-    parser.add_argument(
+    folder = parser.add_mutually_exclusive_group(required=parser.prog.endswith("train"))
+    folder.add_argument(
         "--out",
         type=_path,
         metavar="RUN",
-        required=parser.prog.endswith("train"),
         help="the run folder; the same command on the same folder resumes",
+    )
+    folder.add_argument(
+        "--resume", type=_path, metavar="RUN", help="go on with this run, and never start one"
     )
     parser.add_argument(
         "--recipe",
@@ -351,9 +358,14 @@ def _add_data_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--data", type=_path, metavar="PATH", help="where a preset's or a study file's data is"
     )
+    _add_reading_options(group)
+
+
+def _add_reading_options(group: Any, but: Sequence[str] = ()) -> None:
     for name, keywords in READING.items():
         flag = name.removesuffix("s") if keywords.get("action") == "append" else name
-        group.add_argument("--" + flag.replace("_", "-"), dest=name, **keywords)
+        if name not in but:
+            group.add_argument("--" + flag.replace("_", "-"), dest=name, **keywords)
 
 
 def _reading(options: dict[str, Any]) -> dict[str, Any]:

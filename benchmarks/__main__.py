@@ -24,6 +24,7 @@ from benchmarks import (
     table_uses,
     tables,
     two_sample,
+    verdicts,
     workers,
 )
 from benchmarks.table_judge import Table
@@ -56,6 +57,7 @@ def main() -> None:
         "table-uses": lambda: table_uses.rows(given(), arguments.model),
         "images": lambda: images.studies(arguments.images, arguments.run, arguments.keep),
         "image-ranks": lambda: images.ranks(arguments.images),
+        "verdicts": lambda: verdicts.rows(given(), arguments.image_sets, range(arguments.seeds)),
         "modes": modes.rows,
         "scale": scale.rows,
         "models": lambda: models.rows(
@@ -79,6 +81,9 @@ def main() -> None:
         help="with NAME.test.csv beside it",
     )
     parser.add_argument("--images", help="a folder or an array, with 5,000 test images")
+    parser.add_argument(
+        "--image-sets", nargs="+", default=[], help="for verdicts, as tune takes them"
+    )
     parser.add_argument("--model", nargs="+", default=[], type=Path, help="a run of each table")
     parser.add_argument("--peer-python", default=sys.executable, help="one with mostlyai-engine")
     parser.add_argument("--keep", type=Path, help="a new folder for the runs of models and tables")

@@ -18,7 +18,7 @@ from mmd.families.registry import family_of
 from mmd.metrics.registry import METRICS
 from studies.data.dataset import Dataset
 from studies.modalities.registry import spec_of
-from tuner.evaluation.final_score import scorer_of
+from tuner.evaluation.scoring import scorer_of
 from tuner.request import find_data
 
 STUDY = "tune --time-budget 10m"

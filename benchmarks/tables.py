@@ -27,7 +27,7 @@ from studies.data.read_options import ReadOptions
 from studies.modalities.registry import spec_of
 from studies.modalities.tables.samples import as_frame
 from studies.sources.load import Source, load
-from tuner.evaluation.final_score import scorer_of
+from tuner.evaluation.scoring import scorer_of
 
 STUDY = "tune --time-budget 5m"
 MOST_SAMPLES = 20_000

@@ -19,7 +19,7 @@ from mmd.transforms.classes import Classes
 from mmd.transforms.conditions import Conditions
 from mmd.transforms.layouts import build_transform
 
-FORMAT = 4
+FORMAT = 5
 CALIBRATION_ELEMENTS = 2**21
 CALIBRATION_ROWS = (16_384, 131_072)
 CALIBRATION_SEED = 2
@@ -178,6 +178,7 @@ class Model(nn.Module):
                         "it from Python, with tuner.load(RUN, generator=...)"
                     )
                 fields = about["recipe"] | {"widths": tuple(about["recipe"]["widths"])}
+                fields["own"] = tuple(map(tuple, fields.get("own", ())))
                 recipe = family_named(fields["space"]).recipe_type(**fields)
                 classes = Classes(*about["classes"]) if about.get("classes") else None
                 coding = build_transform(about.get("coding", {}))

@@ -10,26 +10,29 @@ from typing import Any
 
 from reports import experiments
 from reports.analysis.run_view import RunView
-from reports.terminal.text import describe_run, describe_score
+from reports.terminal.text import describe_evaluation, describe_run
 from studies.config.settings import BUILT_IN, data_name
 from studies.data.read_options import ReadOptions
 from studies.errors import InputError, RunError
 from studies.log import log
 from tuner.storage.folder import RunFolder
-from tuner.storage.records import Record
 
 PRESET_NAMES = (*BUILT_IN, "faces")
+UNSOUND = 3  # An exit status.
 
 
 def study(
     command: str,
     source: str | None,
     out: Path | None,
+    resume: Path | None,
     reading: dict[str, Any],
     started: float,
     **options: Any,
 ) -> None:
     """`tune` and `train`."""
+    if resume is not None:
+        RunFolder(out := resume).read_settings()
     label, data = reading.get("label"), options["data"]
     goes_on = out is not None and RunFolder(out).settings.exists()
     # `--label` needs no name, so it takes a source that follows it for one.
@@ -109,18 +112,38 @@ def export(folder: Path, output: Path | None) -> None:
     print(path)
 
 
-def evaluate(target: Path, data: str | None, as_json: bool) -> None:
-    from tuner.evaluation.final_score import evaluate_run, evaluate_samples
+def evaluate(
+    target: Path,
+    data: str | None,
+    reading: dict[str, Any],
+    output: Path | None,
+    require_sound: bool,
+    as_json: bool,
+) -> int:
+    from mmd.audit import verdict
+    from reports.html import refuse_to_replace
+    from reports.page import write_evaluation, write_report
+    from tuner.evaluation.evaluate import evaluate_run, evaluate_samples
 
     if not target.exists():
         raise InputError(f"{target} does not exist; give a run folder or a file of samples")
-    score: dict[str, Any]
-    if target.is_dir():
-        recipe = RunFolder(target).read_settings().recipe
-        score = {"recipe": recipe} | evaluate_run(RunFolder(target), data).measures()
+    if output:
+        refuse_to_replace(output)
+    result: dict[str, Any] = {}
+    if (folder := RunFolder(target)).settings.exists():
+        if reading:
+            raise InputError("a run's data is read as the run read it; leave out those options")
+        result["recipe"], found = folder.read_settings().recipe, evaluate_run(folder, data)
+        if output:
+            write_report(target, output, data=data)
     else:
-        score = evaluate_samples(target, data).measures()
-    print(json.dumps(score) if as_json else describe_score(score))
+        found = evaluate_samples(target, data, reading)
+        if output:
+            write_evaluation(found, target.name, output)
+    result |= found.score.measures() | {"samples": found.samples}
+    result["verdict"] = verdict.as_json(found.checks)
+    print(json.dumps(result) if as_json else describe_evaluation(result, found.checks))
+    return UNSOUND if require_sound and not result["verdict"]["sound"] else 0
 
 
 def compare(a: str, b: str, reading: dict[str, Any], as_json: bool, **options: int) -> None:
@@ -135,10 +158,11 @@ def reproduce(**options: Any) -> None:
 
 
 def status(folder: Path, as_json: bool) -> None:
+    view = RunView.read(folder)
     print(
-        json.dumps(Record.read(RunFolder(folder)).status())
+        json.dumps(view.record.status() | {"verdict": view.verdict})
         if as_json
-        else describe_run(RunView.read(folder))
+        else describe_run(view)
     )
 
 

@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mmd.audit.checks import Check
 from mmd.families.registry import RECIPE_NOTES
 from mmd.metrics.registry import headline, metrics_of
 from reports.analysis import baselines, data_access, search_summary
-from reports.analysis.run_view import RunView
+from reports.analysis.run_view import RunView, StoredModel
 from reports.analysis.suggestions import Suggestions
-from reports.analysis.verdict import verdict
+from reports.analysis.verdict import answers, findings_of, verdict
 from reports.charts import model, search
 from reports.charts.tables import widest_gaps
 from reports.html import data_url, embed, refuse_to_replace, render
@@ -23,8 +24,11 @@ from studies.modalities.registry import describe_outline
 from tuner.ranking import last_values, rung_values
 from tuner.storage.folder import RunFolder
 from tuner.storage.inputs import refuse_to_replace_input
-from tuner.storage.inspection import REAL_SHEETS
+from tuner.storage.inspection import REAL_SHEETS, Inspection
 from tuner.storage.records import DATA, MACHINE, STATE_NAMES
+
+if TYPE_CHECKING:
+    from tuner.evaluation.evaluate import Evaluation
 
 FILM_FRAMES = 6
 
@@ -71,25 +75,18 @@ def write_page(
     record, kept, inspection = view.record, view.kept, view.inspection
     settings, attributes = record.settings, record.attributes
     figures = search.of_search(record) | search.of_full_run(record)
-    if kept and inspection:
-        figures |= model.of_model(inspection, kept.schema, (real or {}).get("places", ()))
     entries = baselines.entries(view)
-    table = inspection.table if inspection else {}
     page = render(
         "report.html",
         view=view,
         record=record,
         settings=settings,
-        kept=kept,
-        inspection=inspection,
-        table=table,
-        real=real,
+        **_of_samples(kept, inspection, view.checks, real, figures),
         status=record.status(),
         outline=describe_outline(attributes[DATA]) if DATA in attributes else "",
         recipe_note=RECIPE_NOTES[settings.recipe],
         findings=verdict(view),
         suggestions=Suggestions(view, view.name),
-        metrics=metrics_of(kept.score if kept else {}),
         entries=[*zip(entries, baselines.whiskers([one.score for one in entries]), strict=True)],
         pictures={
             name: url
@@ -98,10 +95,9 @@ def write_page(
         },
         film=_film(view),
         usual_min_people=MIN_PEOPLE,
-        wrong_pairs=widest_gaps(table["pairs"]) if table.get("pairs") else [],
+        gains=search_summary.gain_sentences(view),
         notes=search_summary.search_notes(record),
         stages=search_summary.stages(record),
-        promotion=search_summary.promotion_result(view),
         measures=metrics_maximised(settings.objective),
         headline=headline(kept.score if kept else {}),
         searched=[*dict.fromkeys(name for trial in record.trials for name in trial.params)],
@@ -110,10 +106,61 @@ def write_page(
         rung_values=rung_values,
         machine=attributes.get(MACHINE, record.summary),
         study_file=_portable(settings).to_toml(),
-        charts=embed(figures),
     )
     write(path := Path(path or view.folder.report), page)
     return path
+
+
+def render_card(view: RunView) -> str:
+    """The verdict as a piece of a notebook, with no script and no style sheet."""
+    return render(
+        "card.html",
+        view=view,
+        findings=verdict(view),
+        answers=answers(view.checks),
+        gains=search_summary.gain_sentences(view),
+        picture=pictures_of(view).get("samples"),
+    )
+
+
+def write_evaluation(found: "Evaluation", name: str, path: Path) -> None:
+    """The same page, as far as a file of samples has its parts."""
+    dataset, inspection, measures = found.dataset, found.inspection, found.score.measures()
+    kept = StoredModel(schema=dataset.schema, validation=measures, test=measures)
+    page = render(
+        "evaluation.html",
+        name=name,
+        count=found.samples,
+        outline=describe_outline(dataset.outline()),
+        findings=findings_of(found.checks, inspection.symptoms["rows"], kept.modality.unit),
+        pictures={name: data_url(png) for name, png in inspection.pictures.items()},
+        film={},
+        **_of_samples(kept, inspection, found.checks, None, {}),
+    )
+    write(path, page)
+
+
+def _of_samples(
+    kept: StoredModel | None,
+    inspection: Inspection | None,
+    checks: list[Check],
+    real: dict[str, Any] | None,
+    figures: dict[str, Any],
+) -> dict[str, Any]:
+    """What the sections about samples show. Their charts join the `figures`."""
+    table = inspection.table if inspection else {}
+    if kept and inspection:
+        figures = figures | model.of_model(inspection, kept.schema, (real or {}).get("places", ()))
+    return {
+        "kept": kept,
+        "inspection": inspection,
+        "table": table,
+        "real": real,
+        "answers": answers(checks),
+        "metrics": metrics_of(kept.score if kept else {}),
+        "wrong_pairs": widest_gaps(table["pairs"]) if table.get("pairs") else [],
+        "charts": embed(figures),
+    }
 
 
 def pictures_of(view: RunView) -> dict[str, str]:

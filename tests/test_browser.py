@@ -1,12 +1,16 @@
 """The pages and the dashboard, in a real Chromium."""
 
+import json
+import os
 import re
 import shutil
+import subprocess
 
 import numpy as np
 import optuna
 import pandas as pd
 import pytest
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from tuner.storage.folder import RunFolder
@@ -21,6 +25,10 @@ CHARTS = """[...document.querySelectorAll(".chart")].map((chart) => [
     !!chart.querySelector(".cartesianlayer :is(.point, .js-line, image)"),
     Math.abs(chart.querySelector(".main-svg").clientWidth - chart.parentNode.clientWidth) < 2,
 ])"""
+PAST_THE_PAPER = """[...document.querySelectorAll("td, th, .main-svg, img")]
+    .filter((one) => one.getBoundingClientRect().right >
+        document.body.getBoundingClientRect().right + 1)
+    .map((one) => one.outerHTML.slice(0, 80))"""
 
 
 @pytest.fixture(scope="module")
@@ -57,18 +65,30 @@ def visit(browser):
 
 
 def test_images_with_a_first_screen_and_a_table_that_sorts(visit, finished_run):
-    page = visit(finished_run / "report.html", ["distances", *SEARCH, "importance", *FULL_RUN])
-    for part in (".score", ".finding pre", ".opening img", ".metrics"):
+    paid = RunFolder(finished_run).read_summary()["gains"]["search"]["beyond_noise"]
+    charts = ["distances", *SEARCH, *["importance"] * paid, *FULL_RUN]
+    page = visit(finished_run / "report.html", charts)
+    for part in (
+        ".score",
+        ".finding pre",
+        ".opening img",
+        "#likeness tbody",
+        "#use",
+        "#disclosure h3",
+    ):
         box = page.locator(part).first.bounding_box()
         assert box["y"] + box["height"] < 900
 
     def scores():
-        return [*map(float, page.locator("#trials td:nth-child(3)").all_text_contents())]
+        cells = page.locator("#trials td:nth-child(3)").all_text_contents()
+        return [float(cell) for cell in cells if "(" not in cell]
 
     unsorted = scores()
+    assert "default" in page.locator("#trials tbody tr").first.text_content()
     for descending in (True, False):
         page.locator("#trials").get_by_role("button", name="score").first.click()
         assert scores() == sorted(unsorted, reverse=descending) != unsorted
+        assert "pruned" in page.locator("#trials tbody tr").last.text_content()
 
     colour = "getComputedStyle(document.querySelector('.xtick text')).fill"
     light = page.evaluate(colour)
@@ -81,6 +101,41 @@ def test_table(visit, table_run):
     page = visit(table_run / "report.html", charts)
     names = page.locator("#model ~ .margins .margin b").all_text_contents()
     assert names == ["plan", "age", "income", "discount", "active", "joined"]
+    assert "Replaced by stand-ins: customer_id, email, note." in page.inner_text("#disclosure")
+
+    assert page.pdf(prefer_css_page_size=True).count(b"/MediaBox [0 0 59") > 3  # A4's points.
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    page.wait_for_function(f"() => {CHARTS}.every((chart) => chart[2])")
+    assert page.evaluate(PAST_THE_PAPER) == []
+    assert (
+        page.evaluate("getComputedStyle(document.querySelector('.bars i')).printColorAdjust")
+        == "exact"
+    )
+
+
+def test_firefox_draws_the_charts(table_run, tmp_path):
+    """Playwright drives only its own build, so this reads a screenshot."""
+    if not (firefox := shutil.which("firefox") or shutil.which("firefox-esr")):
+        pytest.skip("needs Firefox")
+    page = (table_run / "report.html").read_text("utf-8")
+    check = (
+        f"<script>if ({CHARTS}.every((c) => c[1])) document.body.style.background = 'lime'</script>"
+    )
+    (path := tmp_path / "page.html").write_text(page.replace("</body>", check + "</body>"), "utf-8")
+    # Every request of its own would go to a proxy that is not there.
+    offline = {
+        "network.proxy.type": 1,
+        "network.proxy.socks": "127.0.0.1",
+        "network.proxy.socks_port": 9,
+    }
+    offline |= {"network.proxy.socks_remote_dns": True, "network.proxy.failover_direct": False}
+    lines = (f"user_pref({json.dumps(key)}, {json.dumps(one)});" for key, one in offline.items())
+    (tmp_path / "user.js").write_text("\n".join(lines))
+    words = "--headless", "--profile", tmp_path, "--screenshot", tmp_path / "s.png", path.as_uri()
+    subprocess.run(
+        [firefox, *words], check=True, capture_output=True, env=os.environ | {"HOME": str(tmp_path)}
+    )
+    assert Image.open(tmp_path / "s.png").convert("RGB").getpixel((2, 2)) == (0, 255, 0)
 
 
 def test_study_with_no_finished_trial(visit, finished_run, command, tmp_path):

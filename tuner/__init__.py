@@ -1,7 +1,7 @@
 """The Optuna study: proposals, pruning, promotion, resuming and the run folder.
 
-`tune` runs a study from Python, and `load` opens one. Each is loaded on first use, so that a run's
-records can be read without torch.
+`tune` and `train` run from Python, and `load` opens a run. Each is loaded on first use, so that a
+run's records can be read without torch.
 """
 
 import lazy_loader

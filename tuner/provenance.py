@@ -1,14 +1,14 @@
 """How a model did on validation data, and where it came from. Its file holds both."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import msgspec
 
 from mmd import Score
 from mmd.metrics.registry import SCORE, headline
-from studies.config.objectives import COPIES, NEARNESS, Values, values_of
+from studies.config.objectives import BLOCKS, COPIES, NEARNESS, Values, values_of
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class ValidationResult:
     score: Score
     copies: bool
     nearness: float = 0.0
+    blocks: list[float] = field(default_factory=list)
+    """The objective's first metric on each of some parts of the rows, if it is a mean over them."""
 
     def values(self, objective: str) -> Values:
         return values_of(objective, self.score.measures())
@@ -28,7 +30,8 @@ class ValidationResult:
         return text + f", but {but}" * bool(self.copies or self.nearness)
 
     def metrics(self) -> dict[str, Any]:
-        return self.score.measures() | {COPIES: self.copies, NEARNESS: self.nearness}
+        blocks = {BLOCKS: self.blocks} if self.blocks else {}
+        return self.score.measures() | {COPIES: self.copies, NEARNESS: self.nearness} | blocks
 
 
 @dataclass(frozen=True, kw_only=True)

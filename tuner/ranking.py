@@ -13,6 +13,8 @@ from optuna.trial import FrozenTrial, TrialState
 from studies.config.objectives import COPIES, NEARNESS, Values
 
 RUNGS = "rungs"  # A trial's attribute, as a study of two measures takes no intermediate values.
+PENALTY = "penalty"  # Another: what was taken off its values, so that Optuna ranks it as we do.
+COPYING_PENALTY = 10_000
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ class Ranking:
         honest = [trial for trial in complete if copying(trial.user_attrs) == least]
         front: list[FrozenTrial] = []
         # In this order a trial can be outdone only by an earlier one, and so by one of the front.
-        for trial in sorted(honest, key=lambda trial: trial.values, reverse=True):
-            if not any(dominates(other.values, trial.values) for other in front):
+        for trial in sorted(honest, key=measured, reverse=True):
+            if not any(dominates(measured(other), measured(trial)) for other in front):
                 front.append(trial)
         return cls(front)
 
@@ -41,14 +43,14 @@ class Ranking:
         """A model that copies its training data ranks below all that copy less."""
         scaled = []
         for index, value in enumerate(values):
-            known = [trial.values[index] for trial in self.front] or [0.0]
+            known = [measured(trial)[index] for trial in self.front] or [0.0]
             scaled.append((value - min(known)) / (max(known) - min(known) or 1))
         return -copying, min(scaled), sum(scaled)
 
     @property
     def leader(self) -> FrozenTrial | None:
         """The trial to promote."""
-        return max(self.front, key=lambda trial: self.merit(trial.values, 0), default=None)
+        return max(self.front, key=lambda trial: self.merit(measured(trial), 0), default=None)
 
 
 def copying(metrics: Mapping[str, Any]) -> float:
@@ -58,9 +60,18 @@ def copying(metrics: Mapping[str, Any]) -> float:
     return 1 + sum(measures) + exposed if metrics.get(COPIES) else float(metrics.get(NEARNESS, 0))
 
 
+def penalty(metrics: Mapping[str, Any]) -> float:
+    return COPYING_PENALTY * (1 + amount) if (amount := copying(metrics)) else 0
+
+
+def measured(trial: FrozenTrial) -> list[float]:
+    """Its values before any penalty. One that has not ended has none."""
+    return [value + trial.user_attrs.get(PENALTY, 0) for value in trial.values or ()]
+
+
 def finishers(trials: Iterable[FrozenTrial], rung: int) -> list[tuple[Values, Values]]:
     """Each completed trial's measures at this rung and at its end."""
-    complete = [(rung_values(t), t.values) for t in trials if t.state == TrialState.COMPLETE]
+    complete = [(rung_values(t), measured(t)) for t in trials if t.state == TrialState.COMPLETE]
     return [(rungs[rung], end) for rungs, end in complete if rung in rungs]
 
 
@@ -78,7 +89,7 @@ def rung_values(trial: FrozenTrial) -> dict[int, Values]:
 
 
 def last_values(trial: FrozenTrial) -> Values | None:
-    return trial.values or next(reversed(rung_values(trial).values()), None)
+    return measured(trial) or next(reversed(rung_values(trial).values()), None)
 
 
 def has_rank(trial: FrozenTrial) -> bool:
@@ -96,14 +107,14 @@ def normal_scores(trials: Sequence[FrozenTrial], measure: int = 0) -> list[float
     """
     finished = functools.cache(functools.partial(finishers, trials))
     near = [
-        (trial.values[measure], copying(trial.user_attrs))
+        (measured(trial)[measure], copying(trial.user_attrs))
         for trial in trials
         if trial.state == TrialState.COMPLETE and not trial.user_attrs.get(COPIES)
     ]
 
     def standing(trial: FrozenTrial) -> tuple[float, float]:
         if trial.state == TrialState.COMPLETE:
-            return -copying(trial.user_attrs), trial.values[measure]
+            return -copying(trial.user_attrs), measured(trial)[measure]
         if trial.state == TrialState.FAIL:
             return -math.inf, -math.inf
         rung, values = max(rung_values(trial).items())

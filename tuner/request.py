@@ -1,11 +1,12 @@
 """What a user asks for, and what a study file adds to that."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import optuna
+from optuna.trial import FrozenTrial
 
 from mmd import Parts
 from studies.config.budgets import BudgetRequest
@@ -33,10 +34,13 @@ class Runtime:
     parts: Parts = field(default_factory=Parts)
     sampler: optuna.samplers.BaseSampler | None = None
     pruner: optuna.pruners.BasePruner | None = None
+    objective: Callable[[Any, Any], float] | None = None
+    callbacks: Sequence[Callable[[optuna.Study, FrozenTrial], object]] = ()
 
     @property
     def own(self) -> list[str]:
         parts = vars(self.parts) | {"sampler": self.sampler, "pruner": self.pruner}
+        parts["objective"] = self.objective
         return [name for name, part in parts.items() if part is not None]
 
 

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from mmd import Parts
 from mmd.model import RareSamplesError
 from mmd.nets.parts import OURS
+from studies.config.budgets import MAX_COUNT
 from studies.errors import InputError, user_input
 from studies.files import write
 from studies.modalities.registry import modality_of
 from studies.modalities.transfer import Filling, Output
+from tuner.arguments import checked
 from tuner.conditions import Stratum, Where, strata
 from tuner.storage.best_model import load_model
 from tuner.storage.folder import RunFolder
@@ -34,7 +36,14 @@ class Synthesiser:
     def __repr__(self) -> str:
         return f"<Synthesiser of {self._modality.unit}, by the {self.net.recipe.name} recipe>"
 
-    def sample(self, n: int, seed: int = 0, where: Where | None = None, shares: Any = None) -> Any:
+    def sample(
+        self,
+        n: int,
+        seed: int = 0,
+        where: Where | None = None,
+        shares: Any = None,
+        labels: bool = False,
+    ) -> Any:
         """Draw samples.
 
         Args:
@@ -44,15 +53,33 @@ class Synthesiser:
                 such as `{">=": 100, "<": 200}`.
             shares: A column whose categories get equal shares, or some values' own shares, as in
                 `{"plan": {"pro": 0.5}}`. Other values divide the rest as they usually do.
+            labels: Whether to return each sample's class too, for an array that had labels.
 
         Returns:
-            A data frame, an array or a tensor, as the data was.
+            A data frame, an array or a tensor, as the data was. With `labels`, that and an array.
 
         Raises:
             ValueError: If `where` names no column or value of the data, or is met too seldom.
         """
-        values = np.concatenate([*self.blocks(n, seed, where, shares)])
-        return self._modality.restore(self.schema, values, seed)
+        given = checked(n=n or 0, seed=seed or 0, where=where, shares=shares, labels=labels)
+        n, seed = given["n"], given["seed"]
+        if not (1 <= n <= MAX_COUNT and 0 <= seed < 2**32):
+            raise InputError(f"n must be from 1 to {MAX_COUNT:,}, and seed from 0 to below 2^32")
+        if not labels:
+            values = np.concatenate([*self.blocks(n, seed, where, shares)])
+            return self._modality.restore(self.schema, values, seed)
+        parts, random = self._classes(where or {}, shares), np.random.default_rng(seed)
+        if (
+            not parts
+            or self._modality.named_columns(self.schema)
+            or {*(where or ())} - {self.schema.label}
+        ):
+            raise InputError("labels=True is for an array with a label, and no other condition")
+        drawn, order = [*self._by_class(parts, n, random)], random.permutation(n)
+        numbers = np.concatenate([np.full(len(block), number) for number, block in drawn])
+        values = np.concatenate([block for _, block in drawn])[order]
+        classes = np.array(self.schema.classes)[numbers[order]]
+        return self._modality.restore(self.schema, values, seed), classes
 
     def write(
         self,
@@ -101,6 +128,7 @@ class Synthesiser:
         Raises:
             ValueError: If the frame lacks a column, or the model's recipe cannot fill cells.
         """
+        checked(seed=seed, draws=draws)
         filled = [
             self._modality.fill(self.schema, frame, one)
             for one in self._fillings(columns, draws, seed)
@@ -202,7 +230,7 @@ class Synthesiser:
         """
         from mmd.export import export
 
-        refuse_to_replace_input(self.folder, path := Path(path))
+        refuse_to_replace_input(self.folder, path := Path(checked(path=path or 0)["path"]))
         write(path, export(self.net, asdict(self.schema)))
 
 

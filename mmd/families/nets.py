@@ -2,6 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -40,6 +42,8 @@ class Nets(nn.Module, ABC):
         parts: Parts,
     ) -> None:
         super().__init__()
+        if parts.generator is not None:
+            parts = replace(parts, generator=partial(parts.generator, **dict(recipe.own)))
         self.recipe, self.shape, self.parts = recipe, shape, parts
         self.coding, self.classes = coding, classes
         self.build(math.prod(shape), classes.count if classes else 0)

@@ -62,6 +62,8 @@ class Recipe:
     """Added to all that the critic sees, as a multiple of the median distance."""
     warm_iterations: Annotated[int, 0, 10**9] = 0
     """As an MMD net, before a discriminator takes over."""
+    own: tuple[tuple[str, float | int | str], ...] = ()
+    """The names and values of the keywords that a user's own generator is made with."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

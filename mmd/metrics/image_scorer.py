@@ -50,6 +50,9 @@ class ImageContext(ScoringContext):
         new = 1 if self.quick else max(1 - self.copy_rate(), 1 / COPY_ROWS)
         return self._logs.mean().item() + math.log(new)
 
+    def by_row(self, key: str) -> Tensor | None:
+        return self._logs if key == "texture_score" else super().by_row(key)
+
     def remarks(self) -> dict[str, float]:
         return super().remarks() | {"texture_error": standard_error(self._logs)}
 

@@ -78,6 +78,15 @@ def exact_neighbours(x: Tensor, y: Tensor, rank: int = 1) -> tuple[Tensor, Tenso
     return (x.double() - y[indices]).square().sum(1).sqrt().float(), indices
 
 
+def nearest_rows(x: Tensor, y: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The same for its `count` nearest, as two (N, count) in rising order."""
+    found = (block.topk(count, largest=False).indices for block in distance_blocks(x, y))
+    indices = torch.cat([*found])
+    distances = torch.stack([(x - y[own]).norm(dim=1) for own in indices.T], 1)
+    distances, order = distances.sort(1)
+    return distances, indices.gather(1, order)
+
+
 def _nearest(x: Tensor, y: Tensor, count: int) -> Tensor:
     """Each row of x's `count` least squared distances to y, in rising order."""
     if len(y) > LONG:

@@ -42,6 +42,13 @@ class Metric:
         """As an objective."""
         return f"validation {self.label}"
 
+    @property
+    def direction(self) -> str:
+        """To follow its label."""
+        if self.ideal is None:
+            return ""
+        return "; higher is better" if self.ideal == math.inf else f"; {self.ideal:g} is ideal"
+
     def number(self, value: float) -> str:
         return f"{value:.3f}"
 
@@ -53,7 +60,9 @@ class Metric:
         return f"{self.number(value)} in {self.label}"
 
     def noise(self, score: Measures, rows: int = NEIGHBOUR_ROWS) -> float:
-        """Its standard error on so many held-out rows, taking it for a share of them."""
+        """Its standard error on so many held-out rows. Without its own, it is taken for a share."""
+        if self.error:
+            return float(score[self.error])
         return math.sqrt(score[self.key] * (1 - score[self.key]) / min(rows, NEIGHBOUR_ROWS))
 
 
@@ -79,8 +88,14 @@ class TextureScore(Metric):
     def number(self, value: float) -> str:
         return f"{value:.2f}"
 
-    def noise(self, score: Measures, rows: int = NEIGHBOUR_ROWS) -> float:
-        return float(score[self.error])
+
+class OwnScore(Metric):
+    """A study's `Validator` computes it."""
+
+    title, error = "validation score by your function", "own_error"
+
+    def number(self, value: float) -> str:
+        return f"{value:.4g}"
 
 
 def _of_all(
@@ -120,7 +135,7 @@ SIDE_METRICS = (
     _of_tables("held_out_distance", "real distance", None,
                "the same for real rows that are not trained on"),
     _of_tables("closeness", "closeness", 0.5,
-               "chance that a sample is the nearer of the two; 0.5 or less", headline=True),
+               "chance that a sample is the nearer of the two; real rows have 0.5", headline=True),
     _of_tables("exposure", "exposure", 0.5,
                "0.5 if training rows lie no nearer to samples than others do", headline=True),
     _of_all("precision", "precision", 1, "share of samples that lie near real data"),
@@ -133,7 +148,8 @@ SIDE_METRICS = (
             "precision to variance ratio, as one; 1 is ideal", headline=True),
 )
 # fmt: on
-METRICS = {metric.key: metric for metric in (SCORE, *SIDE_METRICS)}
+OWN_SCORE = OwnScore("own_score", "own score", "by the user's own function", math.inf, "")
+METRICS = {metric.key: metric for metric in (SCORE, *SIDE_METRICS, OWN_SCORE)}
 
 
 def metrics_for(structure: str) -> list[Metric]:

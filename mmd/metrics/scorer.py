@@ -62,9 +62,7 @@ class Scorer:
     @torch.no_grad()
     def score(self, samples: Tensor, held_out: Tensor | None = None) -> Score:
         """On `held_out`, or else on the validation rows."""
-        context = self.context(samples, held_out, quick=False)
-        measures = {one.key: one.compute(context) for one in (SCORE, *metrics_for(self.structure))}
-        return Score.of(measures | context.remarks())
+        return self.context(samples, held_out, quick=False).score()
 
     @torch.no_grad()
     def estimate(self, samples: Tensor, metrics: Sequence[Metric]) -> list[float]:
@@ -73,7 +71,14 @@ class Scorer:
         return [metric.compute(context) for metric in metrics]
 
     def copies(self, result: Score) -> bool:
-        return result.copy_rate > neighbours.COPY_TOLERANCE and result.copy_rate > self._copy_limit
+        measures = result.measures()
+        return any(measures[key] > limit for key, limit in self.limits(result).items())
+
+    def limits(self, result: Score) -> dict[str, float]:
+        """Of the measures of copying. That of the copy rate is found only where it matters."""
+        if result.copy_rate <= neighbours.COPY_TOLERANCE:
+            return {"copy_rate": neighbours.COPY_TOLERANCE}
+        return {"copy_rate": self._copy_limit}
 
     def nearness(self, result: Score) -> float:
         """By how much samples that are no copies still lie too near the training rows."""
@@ -120,6 +125,15 @@ class ScoringContext:
         rows = self.scorer.validation_points[:WIDTH_ROWS]
         sigma = best_width(thin(self.true, QUICK_WIDTH_ROWS) if self.quick else rows, self.made)
         return sigma, log_density(self.true, self.made, sigma)
+
+    @torch.no_grad()
+    def score(self) -> Score:
+        metrics = SCORE, *metrics_for(self.scorer.structure)
+        return Score.of({one.key: one.compute(self) for one in metrics} | self.remarks())
+
+    def by_row(self, key: str) -> Tensor | None:
+        """Each held-out row's part in a metric, if that is a mean over them."""
+        return self.window[1] if key == SCORE.key else None
 
     def remarks(self) -> dict[str, float]:
         """What a score holds beside its metrics."""

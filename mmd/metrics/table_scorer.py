@@ -62,17 +62,13 @@ class TableScorer(Scorer):
         """A part would take nearly as long as the whole."""
         return self._timed(sample, SAMPLES)
 
-    def copies(self, result: Score) -> bool:
-        assert result.closeness is not None
-        assert result.exposure is not None
+    def limits(self, result: Score) -> dict[str, float]:
         limit = CLOSENESS_LIMIT if len(self.varied) > FEW_COLUMNS else LOOSE_LIMIT
         fresh = len(self.validation_distances) * self._people / len(self.points)
-        by_chance = 0.5 + LIMIT_ERRORS * _rank_error(fresh, CLOSENESS_ROWS)
-        return (
-            result.closeness > max(limit, by_chance)
-            or result.exposure > max(EXPOSURE_LIMIT, 0.5 + LIMIT_ERRORS * self._exposure_error)
-            or super().copies(result)
-        )
+        return super().limits(result) | {
+            "closeness": max(limit, 0.5 + LIMIT_ERRORS * _rank_error(fresh, CLOSENESS_ROWS)),
+            "exposure": max(EXPOSURE_LIMIT, 0.5 + LIMIT_ERRORS * self._exposure_error),
+        }
 
     def nearness(self, result: Score) -> float:
         assert result.exposure is not None

@@ -14,10 +14,10 @@ from studies.log import log
 def completed(view: RunView, data: str | None = None, *, baselines: bool = True) -> RunView:
     """With an inspection, if the data can be had. `data` says where it is, if it has moved."""
     known = view.inspection
-    if view.kept is None or (known and (known.baselines or not baselines)):
+    if view.kept is None or (known and known.checks and (known.baselines or not baselines)):
         return view
-    from tuner.evaluation.final_score import dataset_of  # These load torch.
     from tuner.evaluation.inspector import inspect
+    from tuner.evaluation.scoring import dataset_of  # These load torch.
 
     try:
         # Beside busy workers, more threads than one are many times slower.
@@ -37,9 +37,9 @@ def completed(view: RunView, data: str | None = None, *, baselines: bool = True)
 def real_rows(view: RunView, data: str | None) -> dict[str, Any]:
     def draw() -> Any:
         from studies.modalities.sample_set import SampleSet
-        from tuner.evaluation.final_score import dataset_of
+        from tuner.evaluation.scoring import dataset_of
         from tuner.storage.best_model import load_model
 
-        return SampleSet(load_model(view.folder), dataset_of(view.folder, data))
+        return SampleSet.drawn(load_model(view.folder), dataset_of(view.folder, data))
 
     return view.kept.modality.real_rows(draw) if view.kept else {}

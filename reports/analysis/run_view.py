@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mmd.audit.checks import Check
+from mmd.audit.verdict import as_json
 from studies.data.schema import Schema
 from studies.modalities.base import Modality
 from studies.modalities.registry import modality_of
@@ -14,10 +16,12 @@ from tuner.storage.records import Record, tested
 
 @dataclass(frozen=True, kw_only=True)
 class StoredModel:
-    trial: int
-    iterations: int
+    """Or a file of samples, which has no trial."""
+
+    trial: int = 0
+    iterations: int = 0
     schema: Schema
-    copies: bool
+    copies: bool = False
     validation: dict[str, float]
     test: dict[str, float] | None
     """The same measures, once the run has closed with this model."""
@@ -63,6 +67,17 @@ class RunView:
         )
         inspection = Inspection.of(folder, model_hash, kept.split)
         return cls(folder=folder, record=record, kept=kept, inspection=inspection)
+
+    @property
+    def checks(self) -> list[Check]:
+        """Empty if the stored model has not met them all."""
+        if not (self.kept and self.inspection and self.inspection.checks):
+            return []
+        return self.inspection.all_checks(self.kept.modality.unit)
+
+    @property
+    def verdict(self) -> dict[str, Any] | None:
+        return as_json(self.checks) if self.checks else None
 
     @property
     def name(self) -> str:

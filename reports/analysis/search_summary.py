@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from optuna.distributions import FloatDistribution, IntDistribution
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
 
 from mmd import RECIPES
 from mmd.data_spec import DataSpec
@@ -14,8 +14,9 @@ from mmd.families.registry import family_of
 from mmd.metrics.registry import Metric
 from reports.analysis.run_view import RunView
 from studies.config.objectives import COPIES, metrics_maximised
-from tuner.ranking import Ranking, copying, has_rank, normal_scores, rung_values
-from tuner.storage.records import DATA, Record
+from tuner.ranking import Ranking, has_rank, normal_scores, rung_values
+from tuner.storage.gains import gain, gains, search_gain
+from tuner.storage.records import Record
 
 EDGE = 0.03  # Of a range, on the scale on which it is searched.
 FEWEST_FOR_IMPORTANCE = 8
@@ -26,30 +27,53 @@ def measure_of(record: Record) -> Metric:
     return metrics_maximised(record.settings.objective)[0]
 
 
-def noise(record: Record, score: Mapping[str, Any]) -> float:
-    """The standard error of that metric on validation data."""
-    rows = record.attributes[DATA]["splits"][1:2] if DATA in record.attributes else []
-    return measure_of(record).noise(score, *rows)
+def search_paid(record: Record) -> bool:
+    """Without that, the trials' order may be noise, and nothing is read from it."""
+    found = search_gain(record.settings, record.trials, record.attributes)
+    return bool(found and found["beyond_noise"])
+
+
+def gain_sentences(view: RunView) -> list[str]:
+    record, kept = view.record, view.kept
+    if not kept or kept.trial >= len(record.trials):
+        return []
+    found = gains(record.settings, record.trials, record.attributes, kept.trial, kept.iterations)
+    if found is None:
+        return []
+    measure, told = measure_of(record), []
+
+    def size(value: float) -> str:
+        return measure.difference(value, kept.validation)
+
+    def judged(one: Mapping[str, Any]) -> str:
+        side = "beyond" if one["beyond_noise"] else "within"
+        return f"gained {size(one['gain'])}, which is {side} the noise ({size(one['noise'])})."
+
+    if default := found["default"]:
+        first = "first trial" if "sampler" in record.settings.own else "default"
+        told.append(
+            f"The {first} has {measure.format(default['score'])} as a trial (noise "
+            f"{size(default['noise'])})."
+        )
+    if search := found["search"]:
+        if search["trial"] == 0:
+            told.append("The search found nothing better.")
+        elif search["gain"] < 0:
+            reason = "copies less" if search["copies_less"] else "is the better compromise"
+            told.append(f"The search gave up {size(-search['gain'])} for a trial that {reason}.")
+        else:
+            told.append(f"The search {judged(search)}")
+    if promotion := found["promotion"]:
+        paid = promotion["gain"] or kept.iterations > record.settings.budget.iterations
+        outcome = judged(promotion) if paid else "gained nothing, so the trial's model is kept."
+        told.append(f"The full run {outcome}")
+    return told
 
 
 def search_notes(record: Record) -> list[str]:
-    if (leader := Ranking.of(record.trials).leader) is None or record.settings.command != "tune":
+    if (leader := Ranking.of(record.trials).leader) is None or not search_paid(record):
         return []
-    notes, measure, attributes = [], measure_of(record), leader.user_attrs
-    error = noise(record, attributes)
-    tied = [
-        trial
-        for trial in record.trials
-        if trial.state == TrialState.COMPLETE
-        and COPIES in trial.user_attrs
-        and copying(trial.user_attrs) == copying(attributes)
-        and abs(trial.values[0] - leader.values[0]) < error
-    ]
-    if len(tied) > 1:
-        notes.append(
-            f"The top {len(tied):,} trials differ by less than the noise of a score "
-            f"({measure.difference(error, attributes)}), so their order says little."
-        )
+    notes, measure = [], measure_of(record)
     recipe = RECIPES[record.settings.recipe]
     usual = family_of(recipe).search_space(recipe, DataSpec(), record.settings.objective)
     for name, value in leader.params.items():
@@ -112,34 +136,12 @@ def last_gain(view: RunView) -> str:
     if (kept.trial, kept.iterations) != (full_run["trial"], scored[-1]["iterations"]):
         return ""
     before, after = scored[-2:]
-    measure, error = measure_of(view.record), noise(view.record, after)
-    if (gain := after[measure.key] - before[measure.key]) <= 2 * error:
+    found = gain(view.record.settings, view.record.attributes, before, after)
+    if not found["beyond_noise"]:
         return ""
     return (
         f"from iteration {before['iterations']:,} to {after['iterations']:,}, it gained "
-        f"{measure.difference(gain, after)} on validation data"
-    )
-
-
-def promotion_result(view: RunView) -> str:
-    """Whether the extra iterations paid."""
-    record, kept, scored = view.record, view.kept, stages(view.record)
-    if len(scored) < 2 or kept is None or record.full_run is None:
-        return ""
-    first, measure = scored[0], measure_of(record)
-    span = f"Going on from iteration {first['iterations']:,} to {scored[-1]['iterations']:,}"
-    if kept.trial != record.full_run["trial"] or kept.iterations <= first["iterations"]:
-        higher = max(one[measure.key] for one in scored) > kept.validation[measure.key]
-        cause = (
-            "what scored higher was not better in all else" if higher else "nothing scored higher"
-        )
-        return f"{span} did not pay: {cause}, so an earlier model is kept."
-    gain, error = kept.validation[measure.key] - first[measure.key], noise(record, kept.validation)
-    change = f"{'gained' if gain >= 0 else 'lost'} {measure.difference(abs(gain), first)}"
-    outcome = "paid" if gain > error else "did not pay clearly"
-    return (
-        f"{span} {outcome}: by iteration {kept.iterations:,}, which is kept, it {change}, where "
-        f"the noise is {measure.difference(error, first)}."
+        f"{measure_of(view.record).difference(found['gain'], after)} on validation data"
     )
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from optuna.trial import FrozenTrial, TrialState
 
 from reports.analysis.search_summary import measure_of, stages
-from tuner.ranking import Ranking, has_rank, last_values, normal_scores, rung_values
+from tuner.ranking import Ranking, has_rank, last_values, measured, normal_scores, rung_values
 from tuner.storage.records import ELAPSED, STATE_NAMES, Record
 
 MOST_POINTS = 300
@@ -78,7 +78,7 @@ def pareto_front(record: Record) -> list[Series]:
         "knee": [ranking.leader],
     }
     return [
-        Series(kind, [[(trial.values[0], trial.values[1], _label(trial)) for trial in trials]])
+        Series(kind, [[(measured(t)[0], measured(t)[1], _label(t)) for t in trials]])
         for kind, trials in groups.items()
     ]
 

@@ -1,5 +1,6 @@
 """The commands that a report suggests, each of which runs as it stands."""
 
+import json
 import math
 import shlex
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from reports.analysis.search_summary import last_gain, measure_of
 from studies.config.budgets import MAX_COUNT
 from studies.config.objectives import metrics_maximised, objectives_for
 from studies.durations import LONGEST, format_duration
-from tuner.storage.records import DATA
+from tuner.storage.records import CHOICE, DATA
 
 LONGER = 4
 
@@ -31,6 +32,7 @@ class Suggestions:
     def __init__(self, view: RunView, name: str) -> None:
         self._view, self._name, self._settings = view, name, view.record.settings
         self._tuning = self._settings.command == "tune"
+        self._in_python = bool(self._settings.own) or self._settings.in_memory
 
     def sample(self) -> Suggestion:
         if "generator" in self._settings.own:
@@ -52,12 +54,23 @@ class Suggestions:
         return Suggestion("Go on", self._run())
 
     def repeat(self) -> Suggestion:
-        return Suggestion("Repeat it", self._run("again"))
+        command, kept = self._run("again"), self._view.kept
+        choice = self._view.record.attributes.get(CHOICE)
+        if choice and kept and kept.trial == choice["trial"]:
+            out, trial, count = f"{self._name}-again", choice["trial"], choice["iterations"]
+            if self._in_python:
+                command += "; " + self._call(
+                    {"out": out, "promote": trial, "final_iterations": count}
+                )
+            else:
+                words = ["promote", out, "--trial", str(trial), "--final-iterations", str(count)]
+                command += " && " + shlex.join(["mmd-tune", *words])
+        return Suggestion("Repeat it", command)
 
     def sharpen(self) -> Suggestion:
-        if not measure_of(self._view.record).rewards_blur:
-            return self.search_more()
         assert self._view.kept is not None
+        if not measure_of(self._view.record).rewards_blur:
+            return self.learn_better()
         suited = objectives_for(self._view.kept.modality.structure)
         sharp = next(one for one in suited if not metrics_maximised(one)[0].rewards_blur)
         purpose = "Ask for sharp and varied samples, at some cost in score"
@@ -116,17 +129,25 @@ class Suggestions:
     def _run(self, suffix: str = "", **options: Any) -> str:
         """This run with these options, or with a suffix a new one from its study file."""
         out = f"{self._name}-{suffix}" if suffix else self._name
-        if self._settings.own or self._settings.in_memory:
+        if self._in_python:
             arguments = {"out": out} | (self._as_it_was() if suffix else {}) | options
             if options.keys() & {"recipe", "objective"}:  # Each has parameters of its own.
-                del arguments["search"], arguments["parameters"]
-            given = [f"{key}={value!r}" for key, value in arguments.items()]
-            own = [f"{part}={part}" for part in (*self._settings.given, *self._settings.own)]
-            return f"tuner.tune({', '.join(['data', *given, *own])})"
-        words = [f"{self._name}/study.toml"] * bool(suffix) + ["--out", out]
+                del arguments["parameters"]
+                arguments.pop("search", None)
+            if assignment := arguments.pop("set", None):
+                name, value = assignment.split("=")
+                arguments["parameters"] = arguments["parameters"] | {name: json.loads(value)}
+            return self._call(arguments)
+        words = [f"{self._name}/study.toml", "--out", out] if suffix else ["--resume", out]
         for key, value in options.items():
             words += ["--" + key.replace("_", "-"), str(value)]
         return shlex.join(["mmd-tune", self._settings.command, *words])
+
+    def _call(self, arguments: dict[str, Any]) -> str:
+        own = [*self._settings.given, *self._settings.own]
+        given = [f"{key}={value!r}" for key, value in arguments.items() if key not in own]
+        words = ["data", *given, *(f"{part}={part}" for part in own)]
+        return f"tuner.{self._settings.command}({', '.join(words)})"
 
     def _as_it_was(self) -> dict[str, Any]:
         """The arguments of `tuner.tune`, which cannot take data and a study file at once."""
@@ -139,6 +160,9 @@ class Suggestions:
             if key not in settings.given
         }
         fixed = {"search": settings.search, "parameters": settings.parameters}
+        if not self._tuning:
+            counts = {"iterations": budget.iterations}
+            del fixed["search"]
         return chosen | (self._more_time(1) or counts) | reading | fixed
 
     def _line(self, command: str, *words: str) -> str:

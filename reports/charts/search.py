@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from mmd.metrics.registry import SCORE
 from reports.analysis import series as numbers
-from reports.analysis.search_summary import importances, measure_of
+from reports.analysis.search_summary import importances, measure_of, search_paid
 from reports.analysis.series import Point, Series, score_range
 from reports.charts.style import (
     BLUE,
@@ -38,7 +38,7 @@ def of_search(record: Record) -> dict[str, go.Figure]:
         charts["history"] = _history(history, score)
     if curves := numbers.learning_curves(record):
         charts["curves"] = _curves(curves, score)
-    if shares := importances(record):
+    if search_paid(record) and (shares := importances(record)):
         charts["importance"] = _importance(shares)
     if tried := numbers.bandwidth_slice(record):
         charts["slice"] = _slice(tried, score)

@@ -4,6 +4,7 @@ import html
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import plotly.graph_objects as go
 
 BLUE, ORANGE, GREEN, RED, GREY = "#3b82d6", "#e8730c", "#2f9e6b", "#dc4444", "#97a1ad"
@@ -35,12 +36,12 @@ def figure(traces: Sequence[Any], x_axis: Axis, y_axis: Axis, height: int = 320)
 
 
 def logarithmic(title: str, values: Sequence[float]) -> Axis:
-    """With ticks at 1, 2 and 5, or at powers of ten where those would crowd."""
-    ticks = {"dtick": 1} if max(values) > 300 * min(values) else {"dtick": "D2"}
-    narrow = max(values) < 8 * min(values)
-    return {"title": title, "type": "log", "tickformat": "~s" if max(values) >= 1e3 else "~g"} | (
-        {"minorloglabels": "complete"} | ({"nticks": 6} if narrow else ticks)
-    )
+    """With ticks at 1, 2 and 5, at powers of ten in a wide range, or just four in a narrow one."""
+    low, high = min(values), max(values)
+    ticks: Axis = {"dtick": 1 if high > 300 * low else "D2", "minorloglabels": "complete"}
+    if high < 8 * low:
+        ticks = {"tickvals": sorted({float(f"{one:.2g}") for one in np.geomspace(low, high, 4)})}
+    return {"title": title, "type": "log", "tickformat": "~s" if high >= 1e3 else "~g"} | ticks
 
 
 def as_text(name: object, length: int = LABEL_LENGTH) -> str:

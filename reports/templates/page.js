@@ -22,3 +22,20 @@ for (const chart of document.querySelectorAll(".chart")) {
   chart.replaceChildren();
   Plotly.newPlot(chart, data, layout, { displayModeBar: false, responsive: true });
 }
+
+// On paper, each chart is redrawn for the page's width, and each table is made to fit it.
+function layOut(paper) {
+  document.body.classList.toggle("paper", paper);
+  for (const table of document.querySelectorAll(".scroll table")) {
+    table.classList.remove("folded");
+    table.style.removeProperty("--fit");
+    const fit = table.parentNode.clientWidth / table.offsetWidth;
+    if (fit < 0.7) table.classList.add("folded");
+    else if (fit < 1) table.style.setProperty("--fit", 0.98 * fit);
+  }
+  for (const chart of document.querySelectorAll(".chart")) {
+    Plotly.relayout(chart, paper ? { width: chart.clientWidth } : { width: null, autosize: true });
+  }
+}
+addEventListener("beforeprint", () => layOut(true));
+addEventListener("afterprint", () => layOut(false));

@@ -1,14 +1,18 @@
 """Results as the terminal shows them."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from mmd.audit.checks import Check
+from mmd.audit.verdict import failures
 from mmd.families.registry import RECIPE_NOTES
 from mmd.metrics.registry import in_nats, metrics_of
+from mmd.metrics.result import SAMPLES
 from reports.analysis.run_view import RunView
+from reports.analysis.search_summary import gain_sentences
 from reports.analysis.suggestions import Suggestions
-from reports.analysis.verdict import verdict
+from reports.analysis.verdict import answers, verdict
 from studies.config.objectives import OBJECTIVES, describe
 from studies.durations import format_duration
 from studies.log import printable
@@ -33,12 +37,14 @@ def describe_run(view: RunView) -> str:
     ]
     if settings.command == "tune":
         counts = ", ".join(f"{count} {state}" for state, count in status["trials"].items())
-        rows.append(("trials", f"{counts}, of {settings.budget.trials} planned"))
+        rows.append(("trials", f"{counts}, of at most {settings.budget.trials}"))
         if best := status["best_trial"]:
             rows.append(("best trial", f"number {best['number']}, {on_validation(best)}"))
             rows += [("", line) for line in _wrapped(format_parameters(best["params"]))]
             if settings.objective == "both":
                 rows.append(("Pareto front", f"trials {', '.join(map(str, status['front']))}"))
+        if told := gain_sentences(view):
+            rows.append(("gains", "\n".join(line for one in told for line in _wrapped(one))))
     full_run, final = record.full_run or {}, status["final"]
     if REASON in full_run:
         rows.append(("full run", f"stopped early: {full_run[REASON]}"))
@@ -55,9 +61,14 @@ def describe_run(view: RunView) -> str:
     return _table(rows + _verdict_rows(view))
 
 
-def describe_score(score: Mapping[str, Any]) -> str:
-    recipe = [_recipe_row(score["recipe"])] if "recipe" in score else []
-    return _table(recipe + _score_rows(score["log_likelihood"], score))
+def describe_evaluation(result: Mapping[str, Any], checks: Sequence[Check]) -> str:
+    rows = [_recipe_row(result["recipe"])] if "recipe" in result else []
+    rows += _score_rows(result["log_likelihood"], result)
+    if result["samples"] != SAMPLES:
+        rows.append(("samples", f"{result['samples']:,}; scores compare only at the same number"))
+    lines = [f"{one.name.capitalize()}. {one.sentence}" for one in failures(checks)] or ["Sound."]
+    rows += _answer_rows(checks)
+    return _table([*rows, ("verdict", "\n".join(part for one in lines for part in _wrapped(one)))])
 
 
 def format_parameters(parameters: Mapping[str, Any]) -> str:
@@ -68,16 +79,23 @@ def format_value(value: object) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
+def _answer_rows(checks: Sequence[Check]) -> list[tuple[str, str]]:
+    lines = [f"{one.question} {one.words}." for one in answers(checks)]
+    return [("checks", "\n".join(lines))] * bool(lines)
+
+
 def _verdict_rows(view: RunView) -> list[tuple[str, str]]:
     findings = verdict(view, name := str(view.folder.path))
-    suggestions = [one.suggestion for one in findings]
+    suggestions = [one.suggestion for one in findings if one.suggestion]
     suggestions += [Suggestions(view, name).sample()] * view.record.finished
+    sentences = [f"{one.name.capitalize()}. {one.sentence}" for one in findings]
     blocks = {
-        "verdict": [line for f in findings for line in _wrapped(f"{f.name.title()}. {f.sentence}")],
+        "verdict": [line for sentence in sentences for line in _wrapped(sentence)],
         "report": [str(view.folder.report)] * view.folder.report.exists(),
         "next": [*dict.fromkeys(suggestion.command for suggestion in suggestions)],
     }
-    return [(label, "\n".join(lines)) for label, lines in blocks.items() if lines]
+    rows = [(label, "\n".join(lines)) for label, lines in blocks.items() if lines]
+    return _answer_rows(view.checks) + rows
 
 
 def _wrapped(text: str) -> list[str]:

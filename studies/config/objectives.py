@@ -6,18 +6,21 @@ from typing import Any
 from mmd.families.registry import RECIPES, family_of
 from mmd.metrics.registry import METRICS, Metric
 
+OWN = "own"  # A function of the user's.
 OBJECTIVES = {
     "texture": ("texture_score",),
     "kde": ("log_likelihood",),
     "fidelity": ("fidelity",),
     "both": ("log_likelihood", "fidelity"),
+    OWN: ("own_score",),
 }
 """The keys of each objective's metrics."""
 MAXIMISED = [*dict.fromkeys(key for keys in OBJECTIVES.values() for key in keys)]
 
-# Names under which a score has these two beside its measures.
+# Names under which a score has these beside its measures.
 COPIES = "copies"
 NEARNESS = "nearness"
+BLOCKS = "blocks"
 
 Values = Sequence[float]
 
@@ -27,7 +30,7 @@ def objectives_for(structure: str) -> list[str]:
     return [
         name
         for name in OBJECTIVES
-        if all(one.needs in ("", structure) for one in metrics_maximised(name))
+        if name != OWN and all(one.needs in ("", structure) for one in metrics_maximised(name))
     ]
 
 

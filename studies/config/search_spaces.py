@@ -86,14 +86,17 @@ def parameters_of(recipe: Recipe) -> dict[str, float | int | str]:
     """All that can be set, flat: each hidden layer's width has a name of its own."""
     settable = family_of(recipe).settable(recipe)
     flat = {name: value for name, value in asdict(recipe).items() if name in settable}
+    flat |= dict(recipe.own)
     return flat | {f"width_{layer}": width for layer, width in enumerate(recipe.widths, 1)}
 
 
 def with_parameters(recipe: Recipe, parameters: Parameters) -> Recipe:
     changes = parameters_of(recipe) | dict(parameters)
-    widths = tuple(changes.pop(name) for name in list(changes) if name.startswith("width_"))
+    widths = tuple(changes[f"width_{layer + 1}"] for layer in range(len(recipe.widths)))
+    own = tuple((name, changes[name]) for name, _ in recipe.own)
+    fields = {name: changes[name] for name in family_of(recipe).settable(recipe)}
     with user_input():
-        return replace(recipe, widths=widths, **changes)  # type: ignore[arg-type]
+        return replace(recipe, widths=widths, own=own, **fields)  # type: ignore[arg-type]
 
 
 def parse_assignments(recipe: Recipe, assignments: Sequence[str]) -> Parameters:
@@ -121,7 +124,7 @@ def checked(recipe: Recipe, values: Mapping[str, Any]) -> Parameters:
         kind = type(known[name])
         try:
             parameters[name] = (
-                str(value).lower()
+                (str(value) if name in dict(recipe.own) else str(value).lower())
                 if kind is str
                 else msgspec.convert(float(str(value)), kind, strict=False)
             )

@@ -36,7 +36,7 @@ class Settings:
     objective: str = "kde"
     seed: int
     own: list[str] = field(default_factory=list)
-    """Which of the kernel, generator, sampler and pruner were the user's own."""
+    """Which of the kernel, generator, sampler, pruner and objective were the user's own."""
     given: list[str] = field(default_factory=list)
     """Which of `validation`, `test` and `label` were in memory."""
     budget: Budget

@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -53,6 +54,10 @@ class Dataset:
     labels: NDArray[np.intp] | None = None
     """Each training row's index in `schema.classes`."""
     label_column: int | None = None
+    rows: NDArray[np.intp] | None = None
+    """Each training row's number among those that were read, from 0."""
+    lines: Sequence[tuple[str, Any]] | None = None
+    """Of a table: the file and line of each row that was read."""
     long: LongTable | None = None
     codes: NDArray[np.int16] | None = None
     """All training rows of a long table, as each column's finest levels."""
@@ -102,6 +107,15 @@ class Dataset:
     def points(self) -> Tensor:
         """The training rows as the nets see them."""
         return self.coding.encode(torch.from_numpy(self.train))
+
+    def place(self, row: int) -> str:
+        """Where a training row is in the user's data."""
+        if self.rows is None:
+            return f"training row {row + 1:,}"
+        if self.lines is None:
+            return f"index {self.rows[row]:,}"
+        origin, number = self.lines[self.rows[row]]
+        return f"{origin.rpartition(', ')[2]} {number}"
 
     def outline(self) -> dict[str, Any]:
         """Its kind and its sizes."""

@@ -72,6 +72,8 @@ class Column:
     """`day` for dates without a time, and `month` for those that are also the first of one."""
     fresh: int | str = ""
     """The number from which new identifiers count, or their prefix."""
+    stand_in: str = ""
+    """The shape that those numbers are given, from `studies.modalities.tables.stand_ins`."""
     stride: int = 0
     """Between the new identifiers of two seeds. With 0, as in format 2, all seeds count alike."""
     spelling: Spelling = Spelling()

@@ -106,6 +106,7 @@ class Assembly:
             schema=self.schema,
             disclosure=self.disclosure,
             labels=labels,
+            rows=self.rows["train"],
             notes=self.notes,
             **fields,
         )

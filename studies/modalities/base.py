@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from mmd import Model
+    from mmd.audit.checks import Check
     from mmd.disclosure import Disclosure
     from mmd.metrics.scorer import Scorer
     from mmd.transforms.base import Transform
@@ -81,6 +82,12 @@ class Modality(ABC):
     @abstractmethod
     def inspect(self, samples: SampleSet, missing: Tensor, excess: Tensor) -> Json:
         """The report's views. `missing` are real and `excess` made, in the witness's order."""
+
+    def checks(self, samples: SampleSet) -> list[Check]:
+        """Those that only this kind of data has."""
+        from mmd.audit.usefulness import of_points
+
+        return [of_points(samples.made, samples.points, samples.held_out)]
 
     def scorer(
         self,

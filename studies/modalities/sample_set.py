@@ -1,4 +1,4 @@
-"""A model's samples beside its data, with what several views of them share."""
+"""Samples beside their data, with what several views of them share."""
 
 from functools import cached_property
 from typing import Any
@@ -7,28 +7,36 @@ import torch
 from torch import Tensor
 
 from mmd import Model
-from mmd.metrics import diagnosis
+from mmd.audit.privacy import SAME
 from mmd.metrics.neighbours import COPY_ROWS, exact_neighbours
 from mmd.metrics.result import VALIDATION_SEED
 from mmd.numerics.distances import thin
 from studies.data.dataset import Dataset
 
+AUDITED_ROWS = 4_000
 FEWEST_IN_A_GROUP = 10
-SAME = 1e-5  # A distance that rounding can leave between equal rows.
 
 
 class SampleSet:
-    """`samples` and `train` are in the data's own values, and `made` and `points` are coded."""
+    """`samples` and `train` are in the data's own values, and `made` and `points` are coded.
 
-    def __init__(self, model: Model, dataset: Dataset) -> None:
+    Samples from a file have no `model`. Among their cells, an unknown category is -1.
+    """
+
+    def __init__(self, samples: Tensor, dataset: Dataset, model: Model | None = None) -> None:
         self.model, self.dataset = model, dataset
         self.train, self.points = torch.from_numpy(dataset.train), dataset.points.flatten(1)
         self.shown = self.train if dataset.pooled is None else torch.from_numpy(dataset.pooled)
         """The training rows with only what enough people share, for all views of a table."""
-        self.samples = model.sample(diagnosis.ROWS, VALIDATION_SEED)
+        self.as_given = samples[:AUDITED_ROWS]
+        self.samples = known(self.as_given, dataset)
         self.made = self._encode(self.samples)
         self.nearest = exact_neighbours(self.made[:COPY_ROWS], self.points)
         """Each of the first samples' distance to its nearest training row, and that row's index."""
+
+    @classmethod
+    def drawn(cls, model: Model, dataset: Dataset) -> "SampleSet":
+        return cls(model.sample(AUDITED_ROWS, VALIDATION_SEED), dataset, model)
 
     @cached_property
     def copies(self) -> Tensor:
@@ -37,12 +45,22 @@ class SampleSet:
         others = [exact_neighbours(self.made[:COPY_ROWS], self._encode(one))[0] for one in held_out]
         return torch.stack([self.nearest[0], *others]).amin(0) < SAME
 
+    @cached_property
+    def held_out(self) -> Tensor:
+        """The validation rows, coded."""
+        return self._encode(torch.from_numpy(self.dataset.validation))
+
     def fresh_distances(self) -> Tensor:
-        rows = thin(torch.from_numpy(self.dataset.validation), COPY_ROWS)
-        return exact_neighbours(self._encode(rows), self.points)[0]
+        return exact_neighbours(thin(self.held_out, COPY_ROWS), self.points)[0]
 
     def _encode(self, values: Tensor) -> Tensor:
         return self.dataset.coding.encode(values).flatten(1)
+
+
+def known(samples: Tensor, dataset: Dataset) -> Tensor:
+    """With the first category for one that the data lacks, since no coding has a place for that."""
+    nominal = torch.tensor([bool(column.categories) for column in dataset.schema.columns])
+    return samples.masked_fill(nominal & (samples < 0), 0) if nominal.any() else samples
 
 
 def leading(ranked: Tensor, least: int) -> Tensor:

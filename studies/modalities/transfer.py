@@ -1,5 +1,6 @@
 """What a modality is asked to read or to write, and what it has read."""
 
+import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 from mmd.metrics.result import SAMPLES
 from studies.data.read_options import ReadOptions
 from studies.errors import InputError
+
+FEWEST_SAMPLES = 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,8 +74,12 @@ class Filling:
 
 
 def require_enough(path: Path, count: int) -> None:
-    if count < SAMPLES:
+    if count < FEWEST_SAMPLES:
         raise InputError(
-            f"scores compare only at {SAMPLES:,} samples, but {path} holds {count:,}; draw them "
-            f"with -n {SAMPLES}"
+            f"at least {FEWEST_SAMPLES} samples are needed, but {path} holds {count:,}; draw more"
         )
+
+
+def spread_over(count: int) -> list[int]:
+    """Up to `SAMPLES` rows of a file, in a fixed random order, since the file may be sorted."""
+    return random.Random(0).sample(range(count), min(count, SAMPLES))

@@ -1,6 +1,8 @@
-import asyncio
 import os
+import re
 
+import nbclient
+import nbformat
 import numpy as np
 import optuna
 import pandas as pd
@@ -41,24 +43,31 @@ def test_samples_have_the_inputs_type_shape_and_range(data):
     assert ((data.min(0) - slack <= made) & (made <= data.max(0) + slack)).all()
 
 
-def test_frame_in_a_running_event_loop_as_in_a_notebook(customers):
-    async def cell():
-        return tuner.tune(customers, **TINY | {"trials": 2})
-
+def test_frame_is_left_as_it_is_and_a_run_repeats(customers):
     untouched = customers.copy()
-    first, second = asyncio.run(cell()), asyncio.run(cell())
+    first, second = (tuner.tune(customers, **TINY | {"trials": 2}) for _ in range(2))
     pd.testing.assert_frame_equal(customers, untouched)
     assert first.path != second.path
-    assert first.model.sample(5).dtypes.equals(customers.dtypes)
+    assert first.sample(5).dtypes.equals(customers.dtypes)
     assert first.trials_dataframe().value.max() == first.study.best_value
-    pd.testing.assert_frame_equal(tuner.load(first.path).model.sample(5), second.model.sample(5))
+    pd.testing.assert_frame_equal(tuner.load(first.path).model.sample(5), second.sample(5))
     assert "nats" in repr(first)
+    assert first.verdict == first.summary["verdict"]
+    assert first.report("r.html").read_text("utf-8") == (first.path / "report.html").read_text(
+        "utf-8"
+    )
+    for options in ({"n": "5"}, {"n": 0}, {"where": "plan=pro"}, {"seed": -1}, {"labels": True}):
+        with pytest.raises(ValueError, match=next(iter(options))):
+            first.sample(**{"n": 5} | options)
 
 
 def test_labels_of_an_array_condition_its_samples():
     labels = np.array(["low", "high"] * 50)
     data = RANDOM.normal(size=(100, 2)) + 20 * (labels == "high")[:, None]
-    model = tuner.tune(data, label=labels, **TINY).model
+    model = tuner.train(data, label=labels, iterations=4).model
+    made, classes = model.sample(100, labels=True)
+    assert ((made > 10).all(1) == (classes == "high")).mean() > 0.97
+    assert 10 < (classes[:50] == "high").sum() < 40
     assert (model.sample(100, where={"label": "high"}) > 10).mean() > 0.97
 
 
@@ -106,9 +115,68 @@ def test_own_kernel_generator_sampler_and_pruner_are_used(command, recipe):
         tuner.tune(data, out=result.path, **options)
 
 
-def test_misspelt_argument_names_the_right_one():
-    with pytest.raises(TypeError, match="did you mean time_budget"):
-        tuner.tune([1, 2], time_buget="1m")
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"time_buget": "1m"}, "did you mean time_budget"),
+        ({"time_budget": [1]}, "time_budget must be seconds"),
+        ({"trials": 2.5}, "trials must be a whole number"),
+        ({"search": [("bandwidth", 1)]}, "search must be a dictionary"),
+        ({"columns": "age"}, "columns must be a dictionary"),
+        ({"sampler": "tpe"}, "must be an Optuna sampler"),
+        ({"callbacks": [3]}, "each of callbacks must be a function"),
+        ({"rules": "a <= b"}, "rules must be a list"),
+        ({"objective": "own"}, "the user's own function"),
+        ({"out": 3}, "out must be a path"),
+        ({"label": object()}, "label"),
+        ({"validation": object()}, "validation"),
+    ],
+)
+def test_bad_argument_is_a_value_error_and_writes_nothing(options, cause, tmp_path):
+    with pytest.raises(ValueError, match=cause):
+        tuner.tune(np.random.default_rng(0).normal(size=(60, 2)), **options)
+    assert [*tmp_path.iterdir()] == []
+
+
+def test_own_objective_callbacks_and_a_generators_own_parameters():
+    data, depths, ended = np.random.default_rng(0).normal(size=(80, 6)), [], []
+
+    def generator(inputs, widths, outputs, *, depth=1):
+        depths.append(depth)
+        hidden = [torch.nn.Linear(inputs, inputs) for _ in range(depth)]
+        return torch.nn.Sequential(*hidden, torch.nn.Linear(inputs, outputs))
+
+    def objective(samples, validation):
+        assert (samples.shape[1:], np.isin(validation, data).all()) == ((6,), True)
+        return depths[-1]
+
+    result = tuner.tune(
+        data,
+        generator=generator,
+        recipe="plain",
+        search={"depth": (1, 3)},
+        objective=objective,
+        callbacks=[
+            lambda study, trial: ended.append((trial.params["depth"], trial.value)),
+            optuna.study.MaxTrialsCallback(3),
+        ],
+        **TINY | {"trials": 9},
+    )
+    assert sorted(ended) == [(1, 1), (2, 2), (3, 3)]
+    assert result.summary["final"]["validation_own_score"] == 3
+    assert len(tuner.load(result.path, generator=generator).model.net.nets.generator.body) == 4
+    assert "score by your function" in (result.path / "report.html").read_text("utf-8")
+
+
+def test_the_notebook_runs_and_a_result_shows_its_verdict(root):
+    book = nbformat.read(root / "docs/notebook.ipynb", 4)
+    for cell in book.cells:
+        cell.source = re.sub(r'time_budget="\w+"', "iterations=9", cell.source).replace(
+            "trials=6", "trials=2, final_iterations=9"
+        )
+    nbclient.execute(book, cwd=".", timeout=None)
+    shown = [out.get("data", {}) for cell in book.cells for out in cell.get("outputs", ())]
+    assert sum("Does it disclose anyone?" in one.get("text/html", "") for one in shown) == 2
 
 
 def test_grid_ends_the_search_and_the_callers_settings_stay():

@@ -1,20 +1,22 @@
 """The making of an inspection."""
 
+import functools
 from dataclasses import asdict, replace
 
 import torch
 
-from mmd import two_sample_test
-from mmd.metrics import diagnosis
+from mmd import Score, two_sample_test
 from mmd.metrics.baselines import baselines
 from mmd.metrics.result import SAMPLES
+from mmd.metrics.scorer import Scorer
 from mmd.nets.parts import OURS, Parts
 from mmd.numerics.distances import thin
 from studies.data.dataset import Dataset
 from studies.data.schema import Json
 from studies.modalities.registry import modality_of
 from studies.modalities.sample_set import SampleSet, rounded
-from tuner.evaluation.final_score import scorer_of
+from tuner.evaluation.audit import audit
+from tuner.evaluation.scoring import scorer_of
 from tuner.storage.best_model import load_model
 from tuner.storage.folder import RunFolder
 from tuner.storage.inspection import Inspection
@@ -27,21 +29,37 @@ BINS = 24
 
 @torch.no_grad()
 def inspect(
-    folder: RunFolder, dataset: Dataset, parts: Parts = OURS, with_baselines: bool = True
+    folder: RunFolder,
+    dataset: Dataset,
+    parts: Parts = OURS,
+    with_baselines: bool = True,
+    split: str = "",
 ) -> Inspection:
     """Of the stored model, on the CPU. What the folder's inspection has already is kept."""
     model_hash, earlier = folder.model_hash(), Inspection.read(folder)
-    split = "test" if tested(folder.read_summary(), model_hash) else "validation"
+    split = split or ("test" if tested(folder.read_summary(), model_hash) else "validation")
     scores = earlier.baselines if earlier and earlier.split == split else {}
+    scorer = functools.cache(lambda: scorer_of(dataset))
     if with_baselines and not scores:
-        scores = _baselines(dataset, split)
-    if earlier and earlier.model == model_hash:
+        scores = _baselines(scorer(), dataset, split)
+    if earlier and earlier.model == model_hash and earlier.checks:
         return replace(earlier, split=split, baselines=scores)
-
-    sample_set, origin = SampleSet(load_model(folder, parts), dataset), folder.read_provenance()
+    sample_set, origin = (
+        SampleSet.drawn(load_model(folder, parts), dataset),
+        folder.read_provenance(),
+    )
     assert origin is not None
-    auc = origin.verdict.score.classifier_auc or 0.5
-    symptoms = diagnosis.examine(sample_set.made, sample_set.points, auc)
+    score = origin.verdict.score
+    if score.closeness is not None and score.exposure is None:  # Before format 3.
+        score = scorer().score(sample_set.samples)
+    found = inspect_samples(sample_set, scorer(), score)
+    return replace(found, model=model_hash, split=split, baselines=scores)
+
+
+@torch.no_grad()
+def inspect_samples(sample_set: SampleSet, scorer: Scorer, score: Score) -> Inspection:
+    """`score` is theirs on validation data."""
+    dataset, found = sample_set.dataset, audit(sample_set, scorer, score)
     # Against the training rows, since a few validation rows would show little.
     rows = min(WITNESS_ROWS, WITNESS_VALUES // sample_set.points.shape[1])
     pair = thin(sample_set.points, rows), sample_set.made[:rows]
@@ -52,11 +70,12 @@ def inspect(
     excess = sample_set.samples[at_samples.argsort()]
 
     inspection = Inspection(
-        model=model_hash,
-        split=split,
-        faults=symptoms.faults,
-        symptoms=asdict(symptoms),
-        baselines=scores,
+        model="",
+        split="validation",
+        symptoms=asdict(found.symptoms),
+        checks=[*map(asdict, found.checks)],
+        at_risk=found.at_risk,
+        baselines={},
         distances=_distances(sample_set),
         p_value=test.p_value,
         **modality_of(dataset.schema).inspect(sample_set, missing, excess),
@@ -64,8 +83,8 @@ def inspect(
     return inspection if dataset.shows_images else inspection.without_real_images()
 
 
-def _baselines(dataset: Dataset, split: str) -> dict[str, dict[str, float]]:
-    scorer, train = scorer_of(dataset), torch.from_numpy(dataset.train)
+def _baselines(scorer: Scorer, dataset: Dataset, split: str) -> dict[str, dict[str, float]]:
+    train = torch.from_numpy(dataset.train)
     held_out = torch.from_numpy(dataset.test) if split == "test" else None
     return {
         name: scorer.score(samples, held_out).measures() | {"samples": len(samples)}

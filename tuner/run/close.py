@@ -1,16 +1,19 @@
-"""The closing of a run: the test score, `summary.json` and the inspection."""
+"""The closing of a run: the test score, the inspection and `summary.json`."""
 
 import json
 
 import threadpoolctl
 
+from mmd.audit import verdict
 from mmd.metrics.result import SAMPLES
 from studies.config.objectives import MAXIMISED
 from studies.config.search_spaces import parameters_of
 from studies.files import write
+from studies.modalities.registry import modality_of
 from tuner.evaluation.inspector import inspect
 from tuner.run.coordinator import Coordinator
 from tuner.storage.best_model import load_model
+from tuner.storage.gains import gains
 from tuner.storage.records import CHOICE, overview, tested
 from tuner.workers.messages import TaskResult
 from tuner.workers.worker import Worker
@@ -37,11 +40,16 @@ def close(run: Coordinator, end: TaskResult) -> None:
             "copies": kept.verdict.copies,
             "sha256": model_hash,
         }
+    with threadpoolctl.threadpool_limits(max(1, run.pool.allocation.cores)):  # Workers are idle.
+        inspection = inspect(run.folder, dataset, parts, run.costs.baselines, "test")
+    inspection.write(run.folder)
     run.record_time()
     summary = {
         **overview(run.settings, run.trials),
         "form": dataset.schema.kind,
         "final": final | {"iterations": end.iterations},
+        "verdict": verdict.as_json(inspection.all_checks(modality_of(dataset.schema).unit)),
+        "gains": gains(run.settings, run.trials, run.study.user_attrs, kept.trial, kept.iterations),
         "seconds": round(run.spent, 1),
         "task_seconds": run.task_seconds,
         **run.plan.machine(),
@@ -52,8 +60,4 @@ def close(run: Coordinator, end: TaskResult) -> None:
         summary[CHOICE] = choice
     run.annotate(final)
     write(run.folder.summary, json.dumps(summary, indent=2, allow_nan=False) + "\n")
-    with threadpoolctl.threadpool_limits(
-        max(1, run.pool.allocation.cores)
-    ):  # The workers are idle.
-        inspect(run.folder, dataset, parts, run.costs.baselines).write(run.folder)
-    run.record_time()
+    run.publish()

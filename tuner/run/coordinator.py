@@ -18,7 +18,7 @@ from studies.config.settings import Settings
 from studies.log import log
 from studies.modalities.registry import modality_of
 from tuner.provenance import ValidationResult
-from tuner.ranking import RUNGS, Ranking
+from tuner.ranking import PENALTY, RUNGS, Ranking, penalty
 from tuner.run.plan import Plan
 from tuner.run.read import Job
 from tuner.search.sampler import RankSampler
@@ -81,7 +81,7 @@ class Coordinator:
             load_if_exists=True,
         )
         self.exhausted = False
-        """Whether the sampler has said that it has nothing more to propose, as a grid's does."""
+        """Whether a callback has stopped the search, or a sampler has, as a grid's does."""
         # Optuna's own works only inside `Study.optimize`.
         self.study.stop = lambda: setattr(self, "exhausted", True)  # type: ignore[method-assign]
         if len(measures) > 1:
@@ -223,12 +223,17 @@ class Coordinator:
     def complete(self, trial: optuna.Trial, verdict: ValidationResult) -> None:
         for name, value in verdict.metrics().items():
             trial.set_user_attr(name, value)
-        self.end(trial, TrialState.COMPLETE, verdict.values(self.settings.objective))
+        if less := penalty(verdict.metrics()):
+            trial.set_user_attr(PENALTY, less)
+        values = [value - less for value in verdict.values(self.settings.objective)]
+        self.end(trial, TrialState.COMPLETE, values)
 
     def end(self, trial: optuna.Trial, state: TrialState, values: Values | None = None) -> None:
         self._book(trial)
         trial.set_user_attr(ELAPSED, round(self.spent, 1))
-        self.study.tell(trial, values, state)
+        ended = self.study.tell(trial, values, state)
+        for callback in self.job.runtime.callbacks:
+            callback(self.study, ended)
 
     def show(self, number: int, outcome: TaskResult, trial: optuna.Trial | None = None) -> None:
         """List the outcome's picture under its running trial, or else under the study."""

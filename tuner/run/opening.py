@@ -42,7 +42,7 @@ def is_finished(job: Job, mirror: Mirror | None) -> bool:
     if settings.reading.real_images != record.settings.reading.real_images:
         with folder.locked():
             _write_inputs(folder, settings, job.dataset)
-    if Inspection.of(folder, folder.model_hash(), "test") is None:
+    if not ((known := Inspection.of(folder, folder.model_hash(), "test")) and known.checks):
         inspect(folder, job.dataset, job.runtime.parts).write(folder)
     log.info("%s is finished already.", folder.path)
     return True

@@ -88,6 +88,7 @@ def _pool(job: Job, allocation: WorkerAllocation) -> WorkerPool:
         recipe=job.recipe,
         seed=settings.seed,
         objective=settings.objective,
+        own_objective=job.runtime.objective,
         parts=job.runtime.parts,
         precision=job.runtime.precision,
         arithmetic=NumericSettings(**arithmetic) if arithmetic else None,

@@ -6,7 +6,7 @@ from mmd import Recipe
 from mmd.data_spec import DataSpec
 from mmd.families.registry import choose_recipe, family_of
 from studies.config import search_spaces as spaces
-from studies.config.objectives import OBJECTIVES, default_objective, objectives_for
+from studies.config.objectives import OBJECTIVES, OWN, default_objective, objectives_for
 from studies.config.settings import Settings
 from studies.data.dataset import Dataset
 from studies.errors import InputError, require_choice, user_input
@@ -34,16 +34,20 @@ def resolve(
     name = request.recipe or (stored.recipe if stored else preset.recipe if preset else "auto")
     usual = stored.objective if stored else default_objective(name, data.structure)
     require_choice("objective", objective := request.objective or usual, OBJECTIVES)
-    if objective not in (suited := objectives_for(data.structure)):
+    if objective == OWN and request.runtime.objective is None:
+        raise InputError("this run's objective is the user's own function; give it to tuner.tune")
+    if objective not in (OWN, *(suited := objectives_for(data.structure))):
         raise InputError(f"the objective {objective} is for images; choose {' or '.join(suited)}")
     if objective == "both" and (request.command == "train" or request.runtime.pruner):
         raise InputError(
             "the objective `both` needs a study and our pruning; choose kde or fidelity"
         )
+    own = request.runtime.parts.keywords
+    own = {key: value for key, value in own.items() if stored is None or key in stored.parameters}
     with user_input("--recipe"):
-        named = {*request.parameters, *bounds, *spaces.assigned(request.assignments)}
+        named = {*request.parameters, *bounds, *spaces.assigned(request.assignments)} - {*own}
         recipe = choose_recipe(name, data, named, objective, "generator" in request.runtime.own)
-    recipe = family_of(recipe).start(recipe, data, objective)
+    recipe = replace(family_of(recipe).start(recipe, data, objective), own=(*own.items(),))
     if preset is not None and preset.recipe == recipe.name:
         recipe = spaces.with_parameters(recipe, preset.parameters)
     same = stored is not None and (stored.recipe, stored.objective) == (recipe.name, objective)

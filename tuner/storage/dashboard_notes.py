@@ -30,7 +30,8 @@ def store_picture(folder: RunFolder, trial: int, iterations: int, png: bytes) ->
     """Returns the system attribute that lists it, for a trial or for the study."""
     folder.artifacts.mkdir(exist_ok=True)
     write(path := folder.picture(trial, iterations), png)
-    about = ArtifactMeta(path.name, f"trial-{trial}-iteration-{iterations}.png", "image/png", None)
+    name = f"trial-{trial}-iteration-{iterations:07}.png"  # The dashboard sorts them as text.
+    about = ArtifactMeta(path.name, name, "image/png", None)
     return f"artifacts:{path.name}", json.dumps(asdict(about))
 
 
@@ -86,7 +87,9 @@ def note_for(
         "standard_error, sigma": "that score's noise, and the window's width",
         **{one.key: one.meaning for one in metrics},
         **{one.error: f"the noise of the {one.label}" for one in metrics if one.error},
-        "copies, nearness": "a trial that has either ranks below the others, whatever its value",
+        "copies, nearness, penalty": "a trial that lies too near the training data has a penalty "
+        "taken off its value, which ranks it below the others",
+        "blocks": "the score on each part of the validation data, which gives a gain's noise",
         "seconds, elapsed": "the trial's own time, and the run's when it ended",
         "reason": "why it failed or was cut short",
         "Artifacts": "samples at each rung. Rows are orange dots, over the real ones' density",

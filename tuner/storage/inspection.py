@@ -3,7 +3,10 @@
 import json
 import zlib
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from mmd.audit.checks import Check
+from mmd.audit.symptoms import Diagnostics
 from studies.data.schema import Json
 from studies.files import write
 from tuner.storage.folder import RunFolder
@@ -18,9 +21,12 @@ class Inspection:
     """The hash of the model file that was inspected."""
     split: str
     """That the baselines are scored on: `test` once the model has been, and else `validation`."""
-    faults: list[str]
-    symptoms: dict[str, float]
-    """See `mmd.metrics.diagnosis`."""
+    symptoms: dict[str, Any]
+    """The fields of `Diagnostics`."""
+    checks: list[Json] = field(default_factory=list)
+    """The fields of each other `Check`. An inspection from before format 5 has none."""
+    at_risk: list[Any] = field(default_factory=list)
+    """See `Audit`."""
     baselines: dict[str, dict[str, float]]
     """The measures and the number of `samples` of each. Empty if there was no time for them."""
     distances: Json
@@ -40,7 +46,9 @@ class Inspection:
         """None if there is none, or a damaged one. It can be made again."""
         try:
             content = json.loads(folder.inspection.read_bytes())
-            return cls(**content) if dict.pop(content, CHECKSUM) == _checksum(content) else None
+            sound = dict.pop(content, CHECKSUM) == _checksum(content)
+            content.pop("faults", None)  # Before format 5. They follow from the symptoms.
+            return cls(**content) if sound else None
         except (FileNotFoundError, KeyError, TypeError, ValueError):
             return None
 
@@ -49,6 +57,10 @@ class Inspection:
         """The folder's, unless that is of an earlier model or from before the test."""
         stored = cls.read(folder)
         return stored if stored and (stored.model, stored.split) == (model_hash, split) else None
+
+    def all_checks(self, unit: str) -> list[Check]:
+        own = [Check(**fields) for fields in self.checks]
+        return own + Diagnostics(**self.symptoms).checks(unit)
 
     def without_real_images(self) -> "Inspection":
         made = {name: png for name, png in self.pictures.items() if name not in REAL_SHEETS}

@@ -8,6 +8,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from studies.config.budgets import Budget
+from studies.config.objectives import BLOCKS
 from studies.config.settings import Settings
 from studies.errors import InputError
 from tuner.ranking import RUNGS, Ranking
@@ -133,7 +134,7 @@ def overview(settings: Settings, trials: list[FrozenTrial]) -> dict[str, Any]:
 
 
 def _trial_as_json(trial: FrozenTrial) -> dict[str, Any]:
-    others = (RUNGS, SECONDS, ELAPSED)
+    others = (RUNGS, SECONDS, ELAPSED, BLOCKS)
     metrics = {name: value for name, value in trial.user_attrs.items() if name not in others}
     return {
         "number": trial.number,

@@ -141,7 +141,7 @@ def _stays_here(runtime: Runtime, budget: Budget, trials: int) -> bool:
     brief = (
         budget.seconds < BRIEF_SECONDS if budget.timed else trials * budget.iterations < BRIEF_STEPS
     )
-    own = bool({"kernel", "generator"} & {*runtime.own})
+    own = bool({"kernel", "generator", "objective"} & {*runtime.own})
     return brief or own or multiprocessing.current_process().daemon
 
 

@@ -1,7 +1,7 @@
 """What a coordinator and its workers tell each other. None of it names a file."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,6 +42,7 @@ class WorkerConfig:
     """The first trial's."""
     seed: int
     objective: str
+    own_objective: Callable[[Any, Any], float] | None = None
     parts: Parts
     precision: str
     arithmetic: NumericSettings | None

@@ -81,7 +81,9 @@ class Worker:
         except ValueError as error:
             raise InputError(str(error)) from error
         schema, train = Schema.from_json(config.schema), self._data.values
-        self._validator = Validator(self._data, _tensor(rows.validation), schema)
+        self._validator = Validator(
+            self._data, _tensor(rows.validation), schema, config.own_objective
+        )
         self._preview = modality_of(schema).previewer(schema, config.coding, train, rows.disclosure)
         family_of(config.recipe).nets_type().prepare(self._data)
 
@@ -180,7 +182,7 @@ class Worker:
         if task.estimate:
             outcome.estimate = self._validator.estimate(trainer.model, config.objective)
         if task.verdict:
-            outcome.verdict = verdict = self._validator.validate(trainer.model)
+            outcome.verdict = verdict = self._validator.validate(trainer.model, config.objective)
             origin = ModelProvenance(
                 trial=task.trial, iterations=trainer.iterations, verdict=verdict
             )

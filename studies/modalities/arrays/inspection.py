@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mmd.metrics import diagnosis
+from mmd.audit import diagnosis
 from mmd.numerics.distances import thin
 from studies.data.schema import Json
 from studies.modalities.sample_set import SampleSet, leading, rounded

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mmd.metrics.result import SAMPLES
 from studies.data.dataset import Dataset
 from studies.data.schema import Schema
 from studies.errors import InputError
 from studies.files import replacing, require_room
-from studies.modalities.transfer import Output, require_enough
+from studies.modalities.transfer import Output, require_enough, spread_over
 
 
 def write_array(schema: Schema, output: Output) -> None:
@@ -24,7 +23,7 @@ def write_array(schema: Schema, output: Output) -> None:
 
 
 def read_samples(path: Path, dataset: Dataset, unit: str) -> np.ndarray:
-    """The first `SAMPLES` rows. The file is mapped, which also rules out pickled objects."""
+    """Up to `SAMPLES` rows. The file is mapped, which also rules out pickled objects."""
     try:
         rows = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, OSError) as error:
@@ -42,4 +41,7 @@ def read_samples(path: Path, dataset: Dataset, unit: str) -> np.ndarray:
             f"the data's {unit} have shape {shape}, but those in {path} have "
             f"{rows.shape[1:]}; give --data the set that they imitate"
         )
-    return np.array(rows[:SAMPLES], dataset.test.dtype, order="C").reshape(-1, *dataset.shape)
+    chosen = np.array(rows[spread_over(len(rows))], dataset.test.dtype, order="C")
+    if rows.dtype == np.uint8 and unit == "images":
+        chosen /= 255
+    return chosen.reshape(-1, *dataset.shape)

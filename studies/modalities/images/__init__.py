@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from mmd import Model
+    from mmd.audit.checks import Check
     from mmd.disclosure import Disclosure
     from mmd.metrics.scorer import Scorer
     from mmd.transforms.base import Transform
@@ -82,6 +83,12 @@ class Images(Arrays):
         from studies.modalities.images.inspection import sheets
 
         return {"pictures": sheets(samples, missing, excess)}
+
+    def checks(self, samples: SampleSet) -> list[Check]:
+        from mmd.audit.appearance import of_images
+
+        sets = samples.made, samples.points, samples.held_out
+        return [of_images(*sets, samples.dataset.shape), *super().checks(samples)]
 
     def previewer(
         self, schema: Schema, coding: Transform, train: Tensor, disclosure: Disclosure

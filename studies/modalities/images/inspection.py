@@ -56,10 +56,11 @@ def sheets(sample_set: SampleSet, missing: Tensor, excess: Tensor) -> dict[str, 
         "real": (thin(train, side**2), side),
         "neighbours": beside_neighbours(torch.arange(across)),
         "closest": beside_neighbours(ratios.argsort()[:across]),
-        "paths": (sample_set.model.paths(PATHS, across), across),
         "missing": (missing[: side * WITNESS_ROWS], side),
         "excess": (excess[: side * WITNESS_ROWS], side),
     }
+    if sample_set.model is not None:
+        layouts["paths"] = sample_set.model.paths(PATHS, across), across
     return {
         name: base64.b64encode(sheet_png(images.numpy(), columns)).decode()
         for name, (images, columns) in layouts.items()

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class NarrowArrays(Arrays):
     structure, views, suffixes = COLUMNS, Tables.views, (".npy", *Tables.suffixes)
     inspect, scorer, real_rows = Tables().inspect, Tables().scorer, Tables().real_rows
+    checks = Tables().checks
 
     def holds(self, parts: Sequence[Any]) -> bool:
         from studies.modalities.arrays.read import NARROW

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from torch import Tensor
 
+    from mmd.audit.checks import Check
     from mmd.metrics.scorer import Scorer
     from mmd.transforms.base import Transform
     from studies.data.dataset import Dataset
@@ -67,12 +68,17 @@ class Tables(Modality):
     def read_samples(self, path: Path, dataset: Dataset) -> NDArray[Any]:
         from studies.modalities.tables.samples import read_samples
 
-        return read_samples(path, dataset.schema)
+        return read_samples(path, dataset)
 
     def inspect(self, samples: SampleSet, missing: Tensor, excess: Tensor) -> Json:
         from studies.modalities.tables.inspection import views
 
         return views(samples, missing, excess)
+
+    def checks(self, samples: SampleSet) -> list[Check]:
+        from studies.modalities.tables.checks import checks
+
+        return checks(samples)
 
     def scorer(
         self,

@@ -47,7 +47,8 @@ def assemble_table(sheets: Sequence[RawTable], reading: ReadOptions) -> Dataset:
     assembly = Assembly(cells, given, labels, schema, reading, first.origin, notes)
     assembly.split(repeats=True, people=people, classes_final=False)
     train = assembly.rows["train"]
-    dataset = finish_table(assembly, column, first.padded)
+    lines = first.frame.index.append([sheet.frame.index for sheet in sheets[1:]])
+    dataset = replace(finish_table(assembly, column, first.padded), lines=lines)
     if first.whole is None and len(dataset.train) == len(train):
         return dataset
     held = (

@@ -297,7 +297,7 @@ class _Source:
         if largest is not None and largest < 10**17:
             column = new_identifiers.numbered(column, int(largest), gaps=not present.all())
         else:
-            column = new_identifiers.prefixed(column, self.text)
+            column = new_identifiers.as_text(column, self.text)
         return column, np.where(present, 0.0, np.nan)
 
 

@@ -61,7 +61,7 @@ def _fills(schema: Schema, sheet: RawTable, request: Filling) -> Fills:
     for column in schema.columns if request.columns is not None else ():
         if column.name in asked and column.kind in UNFILLED:
             raise InputError(f"nothing is learned of the {column.kind} {column.name}; leave it out")
-    cells, empty, found = read_cells(sheet, schema, strict=False)
+    cells, empty, found = read_cells(sheet, schema)
     columns = schema.columns if sheet.typed else _as_spelt(schema.columns, found, np.all(empty, 0))
     wanted = empty & [one.name in asked and one.kind not in UNFILLED for one in schema.columns]
     unknown = (cells < 0) & [bool(column.categories) for column in schema.columns]

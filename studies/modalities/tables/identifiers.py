@@ -75,14 +75,17 @@ MEASURE_NAME = re.compile(
     r"|\b(t|ts|at|age|day|week|month|step|rank|pop|gdp|cap|count|size|area|km|m|kg|ms|usd|eur)\b"
 )
 
+PHONE = (
+    r"^(?:\+|\(\d{2,5}\))(?:[ ()-]*\d){7,15}$|^0(?:[ -]?\d){8,12}$"
+    r"|^(?:\+?1[-. ])?\(?\d{3}\)?[-. ]\d{3}[-. ]\d{4}\b"
+)
 CONTACT_CELL = "|".join(
     (
         r"[^@\s]+@[^@\s]+\.\w+",
         r"^\d{3}[- ]\d\d[- ]\d{4}$",  # A social security number.
         r"^\d{4}(?:[- ]\d{4,6}){2,3}$|[*xX•]{4}[- ]?\d{4}$",  # A card, or its last digits.
         r"^[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?[A-Z\d]{1,3})?$",  # An IBAN.
-        r"^(?:\+|\(\d{2,5}\))(?:[ ()-]*\d){7,15}$|^0(?:[ -]?\d){8,12}$",  # Phones.
-        r"^(?:\+?1[-. ])?\(?\d{3}\)?[-. ]\d{3}[-. ]\d{4}\b",
+        PHONE,
     )
 )
 TRACE_CELL = "|".join(
@@ -124,7 +127,7 @@ def by_content(text: pd.Series) -> Finding | None:
 
 def of_numbers(name: object, values: Cells, lines: Cells, share: float) -> Finding | None:
     """For whole numbers, each with the line that it is on. `share` of the lines were read."""
-    words, counts = _words(name), pd.Series(values).value_counts().to_numpy()
+    words, counts = words_of(name), pd.Series(values).value_counts().to_numpy()
     long = values.min() >= 10**6 and len(str(int(values.min()))) == len(str(int(values.max())))
     if PERSONAL_NAME.search(words) and len(counts) > 1:
         return Finding("its name", personal=True)
@@ -155,7 +158,7 @@ def of_numbers(name: object, values: Cells, lines: Cells, share: float) -> Findi
 
 def of_words(name: object, text: pd.Series) -> Finding | None:
     """None is a category."""
-    tally, words = text.value_counts(), _words(name)
+    tally, words = text.value_counts(), words_of(name)
     values, counts = tally.index.to_series(), tally.to_numpy()
     if values.empty:
         return None
@@ -197,12 +200,12 @@ def of_words(name: object, text: pd.Series) -> Finding | None:
 def seems_measured(name: object, text: pd.Series) -> bool:
     """Whether text that hardly repeats is amounts or moments, in a spelling that is not read."""
     some = text.iloc[:PROBED_VALUES]
-    named = AMOUNT_NAME.search(_words(name)) and contains(some, r"\d").mean() > 0.9
+    named = AMOUNT_NAME.search(words_of(name)) and contains(some, r"\d").mean() > 0.9
     return bool((named or contains(some, MOMENT).mean() > 0.9) and some.str.len().median() < 45)
 
 
 def is_measure(name: object) -> bool:
-    return bool(MEASURE_NAME.search(_words(name)))
+    return bool(MEASURE_NAME.search(words_of(name)))
 
 
 def may_name_people(counts: np.ndarray) -> bool:
@@ -212,23 +215,23 @@ def may_name_people(counts: np.ndarray) -> bool:
 
 
 def may_be_key(name: object) -> bool:
-    return not (CODE_NAME.search(_words(name)) or is_measure(name))
+    return not (CODE_NAME.search(words_of(name)) or is_measure(name))
 
 
 def is_code(name: object) -> bool:
     """Whether numbers under this name are categories, with nothing between two of them."""
-    words = _words(name)
+    words = words_of(name)
     return bool(
         CODE_NAME.search(words) or re.search(rf"\b{KEY}$|^id\b|^{THING} (no|nr|number)$", words)
     )
 
 
 def is_thing(name: object) -> bool:
-    return bool(THING_NAME.search(_words(name)))
+    return bool(THING_NAME.search(words_of(name)))
 
 
 def names_no_measure(name: object) -> bool:
-    words = _words(name)
+    words = words_of(name)
     patterns = (PERSONAL_NAME, CONTACT_NAME, LOOSE_PERSON, KEY_NAME)
     return is_code(name) or any(pattern.search(words) for pattern in patterns)
 
@@ -272,7 +275,7 @@ def _pass_luhn(values: Cells) -> bool:
     return bool((digits.sum(1) % 10 == 0).mean() > 0.9)
 
 
-def _words(name: object) -> str:
+def words_of(name: object) -> str:
     """In lower case, without accents, and without the numbers of `phone1` or `line_2`."""
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", str(name)))
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).replace("#", " no")

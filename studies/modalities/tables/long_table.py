@@ -108,7 +108,7 @@ def _values(
     while read.any():
         sheet = replace(block, frame=distinct[read].to_frame(), dialect=schema.dialect)
         try:
-            values[read] = read_cells(sheet, alone, strict=False)[0][:, 0]
+            values[read] = read_cells(sheet, alone)[0][:, 0]
             break
         except CellError as error:
             if (~read).sum() == MOST_MISFITS:

@@ -1,4 +1,4 @@
-"""New identifiers: none is a real one, and those of two seeds never meet."""
+"""New identifiers. None comes from a real one, and keys of two seeds never meet."""
 
 from dataclasses import replace
 
@@ -6,24 +6,36 @@ import numpy as np
 import pandas as pd
 
 from studies.data.schema import Column
+from studies.modalities.tables import stand_ins
+from studies.modalities.tables.stand_ins import STRIDE
 
 PREFIX = "synthetic-"
-STRIDE = 10**9  # The most samples of one seed.
 LEAST_STRIDE = 100
 SEEDS = {8: 1, 16: 8, 32: 2_048}  # That an integer type of so many bits has room for.
 
 
-def prefixed(column: Column, real: pd.Series | None) -> Column:
-    prefix = PREFIX
-    while real is not None and real.str.startswith(prefix).any():
-        prefix = f"new-{prefix}"
+def as_text(column: Column, real: pd.Series | None) -> Column:
+    """Stand-ins of the real ones' shape, or else a prefix and a count."""
     dtype = column.dtype if column.dtype in ("object", "str", "string", "category") else "text"
-    return replace(column, dtype=dtype, fresh=prefix, stride=STRIDE)
+    column, prefix = replace(column, dtype=dtype, stride=STRIDE), PREFIX
+    real = pd.Series(dtype="string") if real is None else real.dropna()
+    if column.kind == "identifier" and len(real):
+        if kind := stand_ins.kind_of(column.name, real):
+            return replace(column, fresh=0, stand_in=kind)
+        if key := stand_ins.key_parts(real):
+            return replace(column, fresh=_above(key[1]), stand_in=stand_ins.KEY + key[0])
+    while real.str.startswith(prefix).any():
+        prefix = f"new-{prefix}"
+    return replace(column, fresh=prefix)
+
+
+def _above(largest: int) -> int:
+    """A round number well above the real ones, since unread rows may go higher."""
+    return int(10 ** len(str(2 * largest)))
 
 
 def numbered(column: Column, largest: int, gaps: bool) -> Column:
-    """They count from a round number well above the real ones, since unread rows may go higher."""
-    first, dtype = 10 ** len(str(2 * largest)), column.dtype
+    first, dtype = _above(largest), column.dtype
     if "int" not in dtype.lower():
         dtype = "float64" if "float" in dtype.lower() else "Int64" if gaps else "int64"
     elif (limits := np.iinfo(dtype.lower())).bits in SEEDS:
@@ -42,6 +54,8 @@ def for_draw(column: Column, count: int, seed: int) -> Column:
     if isinstance(column.fresh, str):
         return replace(column, fresh=column.fresh + f"{seed}-" * bool(seed))
     first, floating = column.fresh + seed * column.stride, "float" in column.dtype
+    if column.stand_in:
+        return replace(column, fresh=first)
     room = 2**53 if floating else int(np.iinfo(column.dtype.lower()).max)
     if count <= column.stride and first + count <= room:
         return replace(column, fresh=first)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from studies.data.schema import Column
+from studies.modalities.tables import stand_ins
 from studies.modalities.tables.formatting import spell
 from studies.modalities.tables.parsing import Cells
 
@@ -29,7 +30,12 @@ def values_of(column: Column, cells: Cells, start: int = 0) -> pd.Series:
     if kind == "text":
         values = pd.Series(PLACEHOLDER, numbers.index)
     elif kind == "identifier" and isinstance(column.fresh, int):
-        values = (column.fresh + numbers).astype(dtype)
+        numbers += column.fresh
+        values = (
+            stand_ins.make(column.stand_in, numbers.to_numpy())
+            if column.stand_in
+            else numbers.astype(dtype)
+        )
     elif kind == "identifier":
         values = column.fresh + numbers.astype(str)
     elif dtype in TEXTUAL:

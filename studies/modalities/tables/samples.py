@@ -3,9 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from mmd.metrics.result import SAMPLES
+from studies.data.dataset import Dataset
 from studies.data.read_options import ReadOptions
 from studies.data.schema import Column, Dialect, Schema
 from studies.errors import InputError
@@ -19,7 +20,7 @@ from studies.modalities.tables.raw_table import RawTable
 from studies.modalities.tables.restoring import restore
 from studies.modalities.tables.table import read_like
 from studies.modalities.tables.totals import without_totals
-from studies.modalities.transfer import Output, require_enough
+from studies.modalities.transfer import Output, require_enough, spread_over
 
 
 def as_frame(schema: Schema, cells: Cells, seed: int) -> pd.DataFrame:
@@ -47,10 +48,10 @@ def write_table(schema: Schema, output: Output) -> None:
             write.write_text(file, columns, blocks, replace(dialect, separator=separator))
 
 
-def read_samples(path: Path, schema: Schema) -> Cells:
-    sheet = read_beside(path, schema)
+def read_samples(path: Path, dataset: Dataset) -> Cells:
+    sheet = read_beside(path, dataset.schema)
     require_enough(path, len((sheet := without_totals(sheet)).frame))
-    return read_like(sheet, schema)[:SAMPLES]
+    return np.array(read_like(sheet, dataset)[spread_over(len(sheet.frame))])
 
 
 def read_beside(path: Path, schema: Schema) -> RawTable:

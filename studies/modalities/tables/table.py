@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from studies.data.dataset import Dataset
 from studies.data.read_options import ReadOptions
 from studies.data.schema import FEW_VALUES, Cell, Column, Schema
 from studies.errors import InputError, suggestion
@@ -21,6 +22,7 @@ from studies.modalities.tables.pooling import loose_name
 from studies.modalities.tables.raw_table import RawTable, places
 
 SHOWN = 4
+POOLED_EXCESS = 10  # Times the share of a category that is just common enough to be kept.
 
 
 class Table(NamedTuple):
@@ -91,17 +93,19 @@ def require_variety(
         )
 
 
-def read_like(sheet: RawTable, schema: Schema) -> Cells:
-    """The cells of another table, such as one of samples, in this schema's codes."""
-    return read_cells(sheet, schema, strict=True)[0]
+def read_like(sheet: RawTable, dataset: Dataset) -> Cells:
+    """The cells of another table, such as one of samples, in this data's codes."""
+    pooled = POOLED_EXCESS * dataset.disclosure.least / len(dataset.disclosure.firsts)
+    return read_cells(sheet, dataset.schema, pooled)[0]
 
 
 def read_cells(
-    sheet: RawTable, schema: Schema, strict: bool
+    sheet: RawTable, schema: Schema, pooled: float = 1.0
 ) -> tuple[Cells, np.ndarray, list[Column]]:
     """The same, which are empty, and the sheet's own columns.
 
-    Unless `strict`, a category that is not known is -1.
+    A category that is not known is -1. If the column has pooled rare ones, it counts among those
+    while it fills no more than the share `pooled` of the rows.
     """
     kinds = {column.name: column.kind.replace("integer", "number") for column in schema.columns}
     sheet = replace(sheet, frame=_select(sheet, [*kinds]))
@@ -113,14 +117,11 @@ def read_cells(
     empty = np.isnan(cells)
     for index, (column, own) in enumerate(zip(schema.columns, found, strict=True)):
         if column.categories:
-            recoded = _recoded(own.categories, column)
             own_codes = cells[:, index].astype(int)
+            rare = np.bincount(own_codes, minlength=len(own.categories)) <= pooled * len(cells)
+            recoded = _recoded(own.categories, column)
+            recoded[(recoded < 0) & rare] = column.pooled
             empty[:, index], cells[:, index] = own_codes == own.gap, recoded[own_codes]
-            if strict and len(unknown := own_codes[recoded[own_codes] < 0]):
-                raise InputError(
-                    f"{sheet.origin} has {str(own.categories[unknown[0]])!r} in column "
-                    f"{column.name!r}, which the data has not; give samples of that data"
-                )
         elif own.categories:  # A column with no value at all is read as one missing category.
             empty[:, index], cells[:, index] = True, np.nan
     return cells, empty, found
@@ -167,9 +168,7 @@ def _recoded(names: Sequence[Cell], column: Column) -> np.ndarray:
     )
     codes = {name: code for code, name in enumerate(known)}
     loose = {loose_name(name): code for name, code in codes.items() if code != column.gap}
-    return np.array(
-        [codes.get(name, loose.get(loose_name(name), column.pooled)) for name in wanted]
-    )
+    return np.array([codes.get(name, loose.get(loose_name(name), -1)) for name in wanted])
 
 
 def _names(sheet: RawTable) -> list[Any]:

@@ -27,7 +27,7 @@ def study_of(view, results):
             params={"bandwidth": 1.0, "rate": 0.5, "kernel": "rbf"} | parameters,
             distributions=SPACE,
             value=value,
-            user_attrs={"copies": False, "log_likelihood": value, "standard_error": 2.0},
+            user_attrs={"copies": False, "log_likelihood": value, "standard_error": 1.0},
         )
         for parameters, value in results
     ]
@@ -40,13 +40,13 @@ def study_of(view, results):
     ("best", "lead", "words"),
     [
         ({}, 5, []),
-        ({}, 1, ["The top 2 trials differ by less than the noise of a score (2.0 nats)"]),
+        ({"bandwidth": 9.5}, 1, []),
         ({"bandwidth": 9.5}, 5, ["The best bandwidth, 9.5, is at the upper edge"]),
         ({"bandwidth": 0.105}, 5, ["The best bandwidth, 0.105, is at the lower edge"]),
         ({"bandwidth": 0.2, "rate": 0.0}, 5, []),
     ],
 )
-def test_edges_and_ties_are_noted_and_nothing_else(view, best, lead, words):
+def test_edges_are_noted_only_after_a_gain_beyond_the_noise(view, best, lead, words):
     record = study_of(view, [({"bandwidth": 10.0}, 100), (best, 100 + lead), ({}, 50)])
     notes = search_summary.search_notes(record)
     assert [note[: len(start)] for note, start in zip(notes, words, strict=True)] == words
@@ -67,21 +67,24 @@ def test_importance_finds_the_one_parameter_that_matters(view, cause):
 @pytest.mark.parametrize(
     ("gain", "kept", "words"),
     [
-        (9, 100, "paid: by iteration 100"),
-        (0.1, 100, "did not pay clearly"),
-        (-3, 27, "did not pay: nothing"),
+        (0.5, 100, "gained 0.5 nats, which is beyond the noise (0.1 nats)."),
+        (0.1, 100, "gained 0.1 nats, which is within the noise (0.1 nats)."),
+        (-3, 27, "gained nothing, so the trial's model is kept."),
     ],
 )
-def test_promotion_says_whether_it_paid(view, gain, kept, words):
+def test_a_gain_is_judged_by_the_differences_on_the_same_rows(view, gain, kept, words):
+    """They have a standard error of 0.4 / sqrt(31), far below that of either score."""
     short = search_summary.stages(view.record)[0]
-    leg = short | {"iterations": 100, "log_likelihood": short["log_likelihood"] + gain}
-    full_run = view.record.full_run | {"scores": [leg]}
+    blocks = [one + gain + 0.4 * (-1) ** index for index, one in enumerate(short["blocks"])]
+    leg = {"iterations": 100, "log_likelihood": short["log_likelihood"] + gain, "blocks": blocks}
+    full_run = view.record.full_run | {"scores": [short | leg]}
     planted = replace(
         view,
         record=replace(view.record, attributes={"full_run": full_run}),
-        kept=replace(view.kept, iterations=kept, validation=leg if kept == 100 else short),
+        kept=replace(view.kept, iterations=kept),
     )
-    assert f"from iteration 27 to 100 {words}" in search_summary.promotion_result(planted)
+    assert short["standard_error"] > 0.5
+    assert search_summary.gain_sentences(planted)[-1] == f"The full run {words}"
 
 
 def test_series_follow_the_study(view):

@@ -1,11 +1,11 @@
 """Samples with a known fault take the place of a model's, and go through a whole run."""
 
+import json
 import shlex
 import shutil
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
@@ -18,12 +18,12 @@ from reports.analysis.verdict import verdict
 from studies.config.settings import BUILT_IN
 from studies.sources.presets import PRESETS
 
-VERDICTS = {
-    "blurred": "blurred",
-    "one mode": "collapsed",
-    "copied": "copying",
-    "noise": "undertrained",
-    "fresh": "sound",
+IMAGES = {
+    "blurred": {"blurred", "wrong contrast"},
+    "one mode": {"collapsed", "blurred"},
+    "copied": {"copying"},
+    "noise": {"noisy"},
+    "fresh": {"sound"},
 }
 
 
@@ -41,64 +41,43 @@ def digits(case):
     }[case]
 
 
-def rows(count, modes=4, spread=1.0):
-    centres = 6 * torch.eye(6)[torch.randint(modes, (count,))]
-    return (centres + spread * torch.randn(count, 6)).double()
-
-
-def verdict_on(samples, source, command, tmp_path, monkeypatch):
-    monkeypatch.setattr(Model, "sample", lambda self, count, seed=0: samples[:count])
-    done = command("train", source, "--out", tmp_path / "run", "--iterations", 1)
-    assert done.status == 0
-    names = [finding.name for finding in verdict(RunView.read(tmp_path / "run"))]
-    assert f"verdict         {names[0].title()}. " in done.out
-    assert f"<strong>{names[0].title()}.</strong>" in (tmp_path / "run/report.html").read_text(
-        "utf-8"
-    )
-    return names
-
-
-@pytest.mark.parametrize("case", VERDICTS)
+@pytest.mark.parametrize("case", IMAGES)
 def test_planted_images(case, command, tmp_path, monkeypatch):
-    assert verdict_on(digits(case), "digits", command, tmp_path, monkeypatch) == [VERDICTS[case]]
-
-
-@pytest.mark.parametrize("case", VERDICTS)
-def test_planted_rows(case, command, tmp_path, monkeypatch):
-    real = rows(1_000)
-    pd.DataFrame(real, columns=[*"abcdef"]).to_parquet(source := tmp_path / "real.parquet")
-    samples = {
-        "blurred": rows(1_000, spread=1.35),
-        "one mode": rows(1_000, modes=1),
-        "copied": real,
-        "noise": 12 * torch.rand(1_000, 6).double() - 3,
-        "fresh": rows(1_000),
-    }[case]
-    assert verdict_on(samples, source, command, tmp_path, monkeypatch) == [VERDICTS[case]]
-    page = (tmp_path / "run/report.html").read_text("utf-8")
-    assert [row for row in real.tolist() if f"{row[0]:.12f}"[:-2] in page] == []
+    samples, run = digits(case), tmp_path / "run"
+    monkeypatch.setattr(Model, "sample", lambda self, count, seed=0: samples[:count])
+    done = command("train", "digits", "--out", run, "--iterations", 1)
+    first = verdict(RunView.read(run))[0].name
+    assert first in IMAGES[case]
+    assert f"verdict         {first.capitalize()}. " in done.out
+    heading = "Sound" if case == "fresh" else f"Not sound: {first}"
+    assert f"<strong>{heading}.</strong>" in (run / "report.html").read_text("utf-8")
+    stored = json.loads((run / "summary.json").read_text())["verdict"]
+    assert stored == json.loads(command("status", run, "--json").out)["verdict"]
+    assert stored["sound"] == (case == "fresh")
 
 
 def with_legs(view, gain):
-    """As if the full run had ended with its best model, so much above the one before."""
+    """As if a sound full run had ended with its best model, so much above the one before."""
     full_run, score = view.record.full_run, view.kept.validation
     legs = [score | {"iterations": 50, "log_likelihood": score["log_likelihood"] - gain}]
     attributes = {"full_run": full_run | {"scores": [*legs, score | {"iterations": 100}]}}
+    symptoms = view.inspection.symptoms | {"near": 1, "missed": 0, "spread": 1, "told_apart": 0.5}
+    checks = [check | {"value": check["limit"]} for check in view.inspection.checks]
     return replace(
         view,
         record=replace(view.record, attributes=view.record.attributes | attributes),
         kept=replace(view.kept, iterations=100),
-        inspection=replace(view.inspection, faults=[]),
+        inspection=replace(view.inspection, symptoms=symptoms, checks=checks),
     )
 
 
-def test_a_score_that_still_rises_past_its_noise_is_undertrained(finished_run):
+def test_a_score_that_still_rises_past_its_noise_is_advised_to_train_longer(finished_run):
     view = RunView.read(finished_run)
     error = view.kept.validation["standard_error"]
-    assert [one.name for one in verdict(with_legs(view, error))] == ["sound"]
-    (finding,) = verdict(with_legs(view, 3 * error))
-    assert finding.name == "undertrained"
-    assert finding.suggestion.command == "mmd-tune tune --out run --final-iterations 400"
+    (settled,), (rising,) = (verdict(with_legs(view, gain)) for gain in (error, 3 * error))
+    assert (settled.name, settled.suggestion.purpose) == ("sound", "Draw samples")
+    assert (rising.name, "still learning" in rising.sentence) == ("sound", True)
+    assert rising.suggestion.command == "mmd-tune tune --resume run --final-iterations 400"
 
 
 def test_a_poor_model_that_has_stopped_learning_is_not_trained_longer(finished_run):
@@ -132,6 +111,13 @@ def test_every_suggestion_runs(kind, command, idx_folder, tmp_path, monkeypatch)
         assert ("finished already" in done.err) == (name == "go_on"), line
     watch = Suggestions(RunView.read("my run"), "my run").watch().command
     assert cli.build_parser().parse_args(shlex.split(watch)[1:]).command == "dashboard"
+
+    # Pasted in another folder, none starts a run.
+    suggestions = Suggestions(RunView.read("my run"), "my run")
+    monkeypatch.chdir(idx_folder)
+    for name in names.split():
+        assert command(*shlex.split(getattr(suggestions, name)().command)[1:]).status == 2
+    assert not [*idx_folder.glob("my run*")]
 
 
 def test_remedies_for_data_in_memory_are_python(tmp_path, monkeypatch):

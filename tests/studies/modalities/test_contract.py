@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 
 from mmd import Trainer, TrainingSet
+from mmd.audit.checks import USE
 from mmd.families.registry import choose_recipe, family_of
 from mmd.metrics.registry import SCORE
 from mmd.metrics.result import SAMPLES
@@ -29,7 +30,7 @@ from studies.modalities.sample_set import SampleSet
 from studies.modalities.tables import Tables
 from studies.modalities.transfer import Output
 from studies.sources.load import Source, load, read
-from tuner.evaluation.final_score import scorer_of
+from tuner.evaluation.scoring import scorer_of
 from tuner.storage.inspection import Inspection
 
 
@@ -88,8 +89,9 @@ def test_the_report_can_show_it(case, root):
     modality, dataset = case.modality, case.dataset
     preview = modality.previewer(dataset.schema, dataset.coding, case.train, dataset.disclosure)
     assert Image.open(io.BytesIO(preview(case.model))).format == "PNG"
-    sample_set = SampleSet(case.model, dataset)
+    sample_set = SampleSet.drawn(case.model, dataset)
     views = modality.inspect(sample_set, sample_set.shown, sample_set.samples)
     assert views
+    assert USE in {check.question for check in modality.checks(sample_set)}
     assert json.loads(json.dumps(views, allow_nan=False)).keys() <= {*Inspection.__annotations__}
     assert (root / f"reports/templates/modalities/{modality.views}.html").is_file()

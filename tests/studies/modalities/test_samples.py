@@ -20,7 +20,7 @@ from studies.data.read_options import ReadOptions
 from studies.data.schema import Schema
 from studies.modalities.tables import new_identifiers, write
 from studies.modalities.tables.restoring import values_of
-from studies.modalities.tables.table import read_like, read_table
+from studies.modalities.tables.table import read_cells, read_table
 from studies.sources import load
 
 COUNT = 120
@@ -71,7 +71,7 @@ def test_cells_are_written_as_they_were_read(tmp_path, way):
     schema = Schema.from_json(Schema(columns=tuple(columns), dialect=sheet.dialect).to_json())
     write.write_text(file := io.BytesIO(), schema.columns, np.split(cells, 2), schema.dialect)
     assert file.getvalue().decode() == content.decode()
-    assert np.array_equal(read_like(sheet, schema), cells, equal_nan=True)
+    assert np.array_equal(read_cells(sheet, schema)[0], cells, equal_nan=True)
 
 
 def test_plain_gives_commas_points_and_iso_dates(command, tmp_path):
@@ -202,3 +202,27 @@ def test_a_category_that_always_had_spaces_after_it_keeps_them(tmp_path):
     column = load.load(load.Source(data=tmp_path / "t.csv"), ReadOptions()).schema.columns[0]
     assert write.as_fields(column, np.arange(3.0), ",") == ["COD", "New", "WD "]
     assert column.spelling.padded == ("WD ",)
+
+
+@pytest.mark.parametrize(
+    ("name", "real", "shape"),
+    [
+        ("mail", "u{}@corp.com", r"[a-z]+\.[a-z]+\.n\d+@example\.org"),
+        ("contact", "(415) 867-{:04}", r"\+1-[2-9][0-8]\d-555-01\d\d"),
+        ("customer_name", "Ann {letters}", r"[A-Z]\w+ [A-Z]\. [A-Z]\w+"),
+        ("Nachname", "{letters}", r"[A-Z]\w+-[A-Z]\w+"),
+        ("invoice_no", "INV-{:05}", r"INV-\d{6,}"),
+        ("key", "{:08x}-0000-4000-8000-0123456789ab", r"[\da-f]{8}-[\da-f]{4}-4[\da-f-]{21}"),
+        ("from", "10.0.0.{}", r"198\.1[89]\.\d{1,3}\.\d{1,3}"),
+        ("phone", "202-555-{:04}", r"synthetic-[\d-]+"),  # Some are in the reserved range already.
+    ],
+)
+def test_stand_ins_have_a_valid_shape_and_are_new(name, real, shape):
+    letters = ["B" + chr(97 + n % 26) + chr(97 + n // 26) for n in range(COUNT)]
+    cells = [real.format(n, letters=one) for n, one in enumerate(letters)]
+    frame = pd.DataFrame({name: cells, "amount": AMOUNTS})
+    column = load.load(load.Source(data=frame), ReadOptions()).schema.columns[0]
+    draws = [new_identifiers.for_draw(column, 500, seed) for seed in (0, 1)]
+    made = pd.concat(values_of(one, np.zeros(500)) for one in draws)
+    assert made.str.fullmatch(shape).all()
+    assert (made.is_unique, made.isin(cells).any()) == (True, False)

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +14,7 @@ from studies.modalities.tables import inspection
 from studies.sources.load import Source, load
 from studies.sources.presets import PRESETS
 from tuner.evaluation import inspector
+from tuner.evaluation.scoring import scorer_of
 from tuner.storage.folder import RunFolder
 from tuner.storage.inspection import Inspection
 
@@ -25,14 +24,10 @@ def dataset(customers):
     return load(Source(data=customers), ReadOptions(min_people=1))
 
 
-def sample_set_of(samples, dataset):
-    return SampleSet(SimpleNamespace(sample=lambda count, seed: samples), dataset)
-
-
 def test_columns_and_pairs_are_those_of_scipy(dataset):
     train = torch.from_numpy(dataset.train)
     shuffled = torch.stack([cells[torch.randperm(len(train))] for cells in train.T], 1)
-    table = inspection._aggregates(sample_set_of(shuffled, dataset), train, shuffled)
+    table = inspection._aggregates(SampleSet(shuffled, dataset), train, shuffled)
     for column in table["columns"]:
         assert (column["gap"], column["made"]) == (0, column["real"])
         assert sum(column["real"]) == pytest.approx(1, abs=1e-3)
@@ -55,16 +50,13 @@ def test_a_rare_level_makes_no_difference_between_like_tables():
     assert pairs["real"] == pairs["made"]
 
 
-def test_witness_describes_the_rows_that_a_model_lacks(dataset, table_run, monkeypatch):
+def test_witness_describes_the_rows_that_a_model_lacks(dataset):
     train, names = torch.from_numpy(dataset.train), [one.name for one in dataset.schema.columns]
     pro = dataset.schema.columns[names.index("plan")].categories.index("pro")
     samples = train[train[:, names.index("plan")] != pro]
-    monkeypatch.setattr(
-        inspector, "SampleSet", lambda model, dataset: sample_set_of(samples, dataset)
-    )
-    monkeypatch.setattr(Inspection, "read", lambda folder: None)
-    found = inspector.inspect(RunFolder(table_run), dataset, with_baselines=False)
-    assert (found.p_value, found.faults[0]) == (0.01, "collapsed")
+    scorer = scorer_of(dataset)
+    found = inspector.inspect_samples(SampleSet(samples, dataset), scorer, scorer.score(samples))
+    assert found.p_value == 0.01
     assert ["plan", "100% pro"] in [trait[:2] for trait in found.table["missing"]]
     assert (found.table["rows"], found.table["copies"]) == ([], 1)
 

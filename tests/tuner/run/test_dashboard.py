@@ -65,6 +65,7 @@ def test_optuna_reads_the_pictures_of_rows_and_of_the_full_run(table_run):
             study.trials[0], storage=storage
         )
     assert [int(re.search(r"(\d+)\.png", one.filename)[1]) for one in listed] == [50, 18, 2, 6]
+    assert sorted(one.filename for one in listed) == [listed[n].filename for n in (2, 3, 1, 0)]
     for one in listed:
         with FileSystemArtifactStore(folder.artifacts).open_reader(one.artifact_id) as file:
             assert (232, 115, 12, 255) in {colour for _, colour in Image.open(file).getcolors()}

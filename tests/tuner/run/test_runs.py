@@ -18,7 +18,7 @@ from studies.files import replacing
 from studies.sources.presets import PRESETS, Preset
 from tuner import validation
 from tuner.provenance import ValidationResult
-from tuner.ranking import rung_values
+from tuner.ranking import last_values, rung_values
 from tuner.request import Request, Runtime
 from tuner.run import coordinator
 from tuner.run.launch import launch
@@ -61,6 +61,10 @@ def test_stock_optuna_opens_the_study_and_agrees_with_the_summary(finished_run):
     assert sum(result["trials"].values()) == len(study.trials) == 8
     assert result["trials"]["pruned"] > 0
     assert result["recipe"] == "code"
+    gains, final = result["gains"], result["final"]["validation_log_likelihood"]
+    assert gains["default"]["score"] == study.trials[0].value
+    parts = gains["default"]["score"], gains["search"]["gain"], gains["promotion"]["gain"]
+    assert sum(parts) == pytest.approx(final)
 
 
 def test_full_run_continues_the_best_trial_and_keeps_the_best_model(finished_run):
@@ -106,7 +110,7 @@ def test_copying_model_is_recognised(monkeypatch):
 def test_copying_model_is_neither_promoted_nor_kept_over_an_honest_one(tmp_path, monkeypatch):
     verdict, calls = validation.Validator.validate, []
 
-    def only_the_second_is_honest(referee, model):
+    def only_the_second_is_honest(referee, model, objective):
         calls.append(score := verdict(referee, model).score)
         copies = len(calls) != 2
         return ValidationResult(replace(score, log_likelihood=999.0 * copies), copies)
@@ -117,6 +121,10 @@ def test_copying_model_is_neither_promoted_nor_kept_over_an_honest_one(tmp_path,
     assert len(calls) > 3
     assert (record.full_run["trial"], origin.trial, origin.verdict.copies) == (1, 1, False)
     assert origin.iterations == SMALL.iterations
+    # As the dashboard asks for it.
+    with RunFolder(tmp_path).storage() as storage:
+        assert storage.get_best_trial(1).number == 1
+    assert last_values(record.trials[0]) == pytest.approx([999])
 
 
 def test_fidelity_objective_steers_the_trials_and_the_stored_model(tmp_path):
@@ -139,7 +147,7 @@ def test_both_objectives_prune_by_dominance_and_promote_the_knee(tmp_path, monke
     def values(model):
         return known.get(model.recipe) or known.setdefault(model.recipe, next(planted))
 
-    def planted_verdict(referee, model):
+    def planted_verdict(referee, model, objective):
         nats, fidelity = values(model)
         score = replace(verdict(referee, model).score, log_likelihood=nats, fidelity=fidelity)
         return ValidationResult(score, False)

@@ -7,6 +7,8 @@ import pytest
 from optuna.trial import TrialState
 
 import tuner
+from reports.analysis.run_view import RunView
+from reports.analysis.suggestions import Suggestions
 from tuner.request import Request
 from tuner.run.launch import launch
 from tuner.storage.folder import RunFolder
@@ -64,6 +66,8 @@ def test_promoted_trial_gives_the_model_and_the_earlier_one_can_be_brought_back(
     assert (run / f"model-{best}.safetensors").read_bytes() == model
     assert "finished already" in command("tune", "--out", run).err
     assert folder.read_provenance().trial == worst
+    repeat = Suggestions(RunView.read(run), "run").repeat().command
+    assert repeat.endswith(f"&& mmd-tune promote run-again --trial {worst} --final-iterations 30")
 
     back = command("promote", run, "--trial", best)
     assert (back.status, "Iteration" in back.err) == (0, False)

@@ -4,11 +4,17 @@ import pytest
 import torch
 
 from mmd import RECIPES, Model
+from mmd.audit.diagnosis import examine
+from mmd.audit.verdict import failures
 from mmd.disclosure import Disclosure
 from mmd.metrics.baselines import baselines
-from mmd.metrics.diagnosis import examine
 from mmd.metrics.projection import Projection2D
 from mmd.transforms.base import Transform
+
+
+def faults_of(*arguments, **options):
+    names = [check.name for check in failures(examine(*arguments, **options).checks())]
+    return [name for name in names if name != "detectable"] or names
 
 
 def ring(count, spread=0.2, modes=8):
@@ -24,15 +30,15 @@ def ring(count, spread=0.2, modes=8):
         ({"modes": 1}, ["collapsed"]),
         ({"spread": 0.1}, ["blurred"]),
         ({"spread": 0.35}, ["smeared"]),
-        ({"spread": 2.0}, ["junk"]),
+        ({"spread": 2.0}, ["noisy"]),
     ],
 )
 def test_each_fault_of_a_ring_is_named_alone(planted, faults):
-    assert examine(ring(4_000, **planted), ring(2_000)).faults == faults
+    assert faults_of(ring(4_000, **planted), ring(2_000)) == faults
 
 
 def test_one_mode_is_a_collapse_in_a_hundred_rows_too():
-    found = [examine(ring(1_000, modes=1), ring(100)).faults for _ in range(20)]
+    found = [faults_of(ring(1_000, modes=1), ring(100)) for _ in range(20)]
     assert sum("collapsed" in faults for faults in found) >= 19
 
 
@@ -46,14 +52,14 @@ def test_symptoms_are_the_planted_amounts():
 
 @pytest.mark.parametrize("rows", [10, 40, 400])
 def test_fresh_rows_seldom_have_a_fault_however_few(rows):
-    found = [examine(torch.randn(500, 5), torch.randn(rows, 5)).faults for _ in range(20)]
+    found = [faults_of(torch.randn(500, 5), torch.randn(rows, 5)) for _ in range(20)]
     assert found.count([]) >= 19
 
 
 def test_a_classifier_counts_only_where_nothing_else_explains_it():
     data = ring(2_000)
-    assert examine(ring(2_000), data, classifier_auc=0.9).faults == ["unlike"]
-    assert examine(ring(2_000, modes=1), data, classifier_auc=0.9).faults == ["collapsed"]
+    assert faults_of(ring(2_000), data, classifier_auc=0.9) == ["detectable"]
+    assert faults_of(ring(2_000, modes=1), data, classifier_auc=0.9) == ["collapsed"]
 
 
 def test_baselines_have_the_moments_that_they_should():

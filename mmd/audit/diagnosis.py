@@ -6,12 +6,10 @@ fills them all, but with the wrong spread. Half of the rows make the regions, an
 shows what fresh data does in them.
 """
 
-import math
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
+from mmd.audit.symptoms import LEAST_VARIANCE, Diagnostics
 from mmd.metrics.neighbours import NEIGHBOURS, compare_neighbours
 from mmd.nets.clusters import lloyd, nearest_mean
 from mmd.numerics.distances import as_pair, squared_norms, thin
@@ -21,47 +19,7 @@ NEIGHBOUR_ROWS = 1_000
 MOST_REGIONS = 40
 REGION_ROWS = 20
 FEW_REGIONS, FEWEST_ROWS = 8, 5  # Small data has smaller regions, or no collapse would show.
-LEAST_VARIANCE = 1e-9  # Below it, a region is one row of categories, many times over.
 EMPTY = 0.25  # A region counts as missed when the samples have less than this part of its share.
-
-# The limits of a sound model. Each is widened by the noise of its measure.
-LEAST_NEAR = 0.6
-MOST_MISSED = 0.03
-WIDEST_RATIO = 1.25  # Of the spread within regions, either way.
-MOST_TOLD_APART = 0.75
-MISSED_BY_SPREAD = 0.3  # The share that a spread empties by itself, once it is wrong by a factor e.
-MISSED_BY_COLLAPSE = 0.7  # Past this, the regions that are left say little of the spread.
-
-
-@dataclass(frozen=True, kw_only=True)
-class Diagnostics:
-    near: float
-    """The samples' precision, over that of real rows."""
-    missed: float
-    """The share of real rows in regions that the samples all but miss."""
-    spread: float
-    """The samples' variance within regions, over that of real rows."""
-    spread_error: float
-    """Its relative standard error."""
-    told_apart: float
-    """The 1-NN accuracy, or a classifier's AUC if that is higher. 0.5 is chance."""
-    rows: int
-    """Of real data behind each of these."""
-
-    @property
-    def faults(self) -> list[str]:
-        """Of `junk`, `collapsed`, `blurred`, `smeared` and `unlike`, those that explain most."""
-        noise = self.rows**-0.5  # Two standard errors of a share, at most.
-        widest = WIDEST_RATIO * math.exp(2 * self.spread_error)
-        spread = ["blurred"] * (self.spread < 1 / widest) + ["smeared"] * (self.spread > widest)
-        if self.missed > MISSED_BY_COLLAPSE:
-            spread = []
-        if self.near < LEAST_NEAR - noise:
-            return spread if spread == ["blurred"] else ["junk"]
-        wrong = min(1, abs(math.log(self.spread + LEAST_VARIANCE))) if spread else 0
-        collapsed = self.missed > MOST_MISSED + MISSED_BY_SPREAD * wrong + noise
-        unlike = self.told_apart > MOST_TOLD_APART + noise
-        return ["collapsed"] * collapsed + spread or ["unlike"] * unlike
 
 
 @torch.no_grad()
