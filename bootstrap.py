@@ -22,13 +22,13 @@ PYTHON = str(PROGRAMS / "python")
 STAMP = ENVIRONMENT / "installed"
 # Few modules are ever imported, so each is compiled then, unless Python may not keep the result.
 INSTALL = ("-m", "pip", "install", "--quiet", *["--no-compile"] * (not sys.dont_write_bytecode))
-OLDEST_PYTHON = (3, 11)
+OLDEST_PYTHON = (3, 14)
 OLDEST_TORCH = (2, 11)
 DEFAULT_BUILD_DRIVER = 580  # The NVIDIA driver that the default torch, a CUDA 13 build, needs.
 
 # Before any function, since an older Python fails on their annotations.
 if sys.version_info < OLDEST_PYTHON:
-    sys.exit(f"mmd-tune needs Python 3.11 or newer, but this is {sys.version.split()[0]}")
+    sys.exit(f"mmd-tune needs Python 3.14 or newer, but this is {sys.version.split()[0]}")
 
 
 def main(command: list[str]) -> None:
@@ -48,7 +48,9 @@ def main(command: list[str]) -> None:
 
 def install() -> None:
     say(f"Installing into {ENVIRONMENT} ...")
-    venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    version = f"import sys; sys.exit(sys.version_info < {OLDEST_PYTHON})"
+    outdated = STAMP.exists() and not (shutil.which(PYTHON) and succeeds("-c", version, quiet=True))
+    venv.create(ENVIRONMENT, clear=outdated, with_pip=True, symlinks=os.name != "nt")
     # Linux is the one system whose default torch is a CUDA build, of several gigabytes.
     needs_torch = not succeeds("-c", "import torch", quiet=True)
     if needs_torch and sys.platform == "linux":

@@ -22,7 +22,7 @@ def test_newest_supported_cpu_build_is_chosen(listing, version):
 
 def test_old_python_is_told_so_before_any_function_is_defined(monkeypatch, root):
     monkeypatch.setattr(sys, "version_info", (3, 9, 0))
-    with pytest.raises(SystemExit, match=r"needs Python 3\.11") as caught:
+    with pytest.raises(SystemExit, match=r"needs Python 3\.14") as caught:
         runpy.run_path(root / "bootstrap.py")
     assert "main" not in caught.traceback[-1].locals
 

@@ -29,7 +29,11 @@ def of_model(inspection: Inspection, schema: Schema, real: Places = ()) -> dict[
     """`real` are the places of real rows, if the user has asked for them."""
     charts = {"distances": _distances(inspection.distances, modality_of(schema).unit)}
     if inspection.plane:
-        charts["plane"] = _plane(inspection.plane, schema, real, alone=not inspection.table)
+        charts["plane"] = _plane(
+            inspection.plane,
+            schema,
+            real,
+        )
     for name, draw in VIEWS.items():
         charts |= draw(view) if (view := getattr(inspection, name)) else {}
     return charts
@@ -59,7 +63,7 @@ def _distances(distances: Json, unit: str) -> go.Figure:
     return figure(traces, x_axis, {"tickformat": ".0%"}, height=280)
 
 
-def _plane(plane: Json, schema: Schema, real: Places, alone: bool) -> go.Figure:
+def _plane(plane: Json, schema: Schema, real: Places) -> go.Figure:
     counts, low, high = (np.array(plane[key]) for key in ("counts", "low", "high"))
     columns = [schema.columns[index] for index in plane["columns"]]
     # Plotly counts dates in milliseconds, and a table in microseconds.
@@ -99,5 +103,5 @@ def _plane(plane: Json, schema: Schema, real: Places, alone: bool) -> go.Figure:
         dots if real else [density, *dots],
         x_axis,
         y_axis,
-        height=400 if columns or alone else 250,
+        height=300,
     )

@@ -30,7 +30,7 @@ function layOut(paper) {
     table.classList.remove("folded");
     table.style.removeProperty("--fit");
     const fit = table.parentNode.clientWidth / table.offsetWidth;
-    if (fit < 0.7) table.classList.add("folded");
+    if (fit < 0.65) table.classList.add("folded");
     else if (fit < 1) table.style.setProperty("--fit", 0.98 * fit);
   }
   for (const chart of document.querySelectorAll(".chart")) {
