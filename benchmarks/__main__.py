@@ -10,25 +10,28 @@ import torch
 from benchmarks import (
     commands,
     coordinator,
+    curves,
     gpu,
+    image_peers,
     images,
     loss,
     memory,
     models,
     modes,
-    ranks,
+    replay,
     report,
     scale,
-    search,
     step,
     table_uses,
     tables,
+    tune_or_train,
     two_sample,
     verdicts,
     workers,
 )
 from benchmarks.table_judge import Table
 from benchmarks.timing import Row
+from studies.durations import parse_duration
 
 
 def main() -> None:
@@ -41,8 +44,11 @@ def main() -> None:
         "loss": loss.rows,
         "step": step.rows,
         "gpu": gpu.rows,
-        "search": lambda: search.rows(arguments.data),
-        "ranks": lambda: ranks.rows(arguments.data),
+        "search": replay.rows,
+        "tune-or-train": lambda: tune_or_train.rows(
+            arguments.sources, arguments.time, arguments.seeds
+        ),
+        "curves": lambda: curves.record([one.path for one in given()], arguments.data),
         "workers": lambda: workers.rows(arguments.data),
         "crowd": workers.crowd,
         "coordinator": coordinator.rows,
@@ -56,8 +62,9 @@ def main() -> None:
         "table-ranks": lambda: tables.ranks(given()),
         "table-uses": lambda: table_uses.rows(given(), arguments.model),
         "images": lambda: images.studies(arguments.images, arguments.run, arguments.keep),
+        "image-peers": lambda: image_peers.rows(arguments.images, parse_duration(arguments.time)),
         "image-ranks": lambda: images.ranks(arguments.images),
-        "verdicts": lambda: verdicts.rows(given(), arguments.image_sets, range(arguments.seeds)),
+        "verdicts": lambda: verdicts.rows(given(), arguments.sources, range(arguments.seeds)),
         "modes": modes.rows,
         "scale": scale.rows,
         "models": lambda: models.rows(
@@ -82,17 +89,19 @@ def main() -> None:
     )
     parser.add_argument("--images", help="a folder or an array, with 5,000 test images")
     parser.add_argument(
-        "--image-sets", nargs="+", default=[], help="for verdicts, as tune takes them"
+        "--sources", nargs="+", default=[], help="for tune-or-train, or images for verdicts"
     )
+    parser.add_argument("--time", default="1m", help="of a run in tune-or-train and image-peers")
     parser.add_argument("--model", nargs="+", default=[], type=Path, help="a run of each table")
     parser.add_argument("--peer-python", default=sys.executable, help="one with mostlyai-engine")
     parser.add_argument("--keep", type=Path, help="a new folder for the runs of models and tables")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(benchmarks):
         parser.error(f"unknown benchmarks {sorted(unknown)}; choose from {', '.join(benchmarks)}")
-    names = arguments.names or [n for n in benchmarks if arguments.images or "image" not in n]
+    usual = [name for name in benchmarks if name != "curves"]  # That one replaces the recordings.
+    names = arguments.names or [name for name in usual if arguments.images or "image" not in name]
     if not arguments.images and any("image" in name for name in names):
-        parser.error("images and image-ranks need --images")
+        parser.error("the benchmarks of images need --images")
     if arguments.keep and arguments.keep.exists():  # A finished run would only be read again.
         parser.error(f"--keep needs a new folder, but {arguments.keep} exists")
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads")

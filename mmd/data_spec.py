@@ -13,3 +13,5 @@ class DataSpec:
     dimensions: int = 1
     """Of the points on which nets train."""
     structure: str = VALUES
+    at_bounds: float = 1.0
+    """The share of an image's pixels that are black or white: most in a drawing, few in a photo."""

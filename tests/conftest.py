@@ -33,6 +33,7 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=2, help="in the fault test; 50 is the whole one")
+    parser.addoption("--hosts", action="store_true", help="make network namespaces, as root")
     parser.addoption(
         "--services", action="store_true", help="fail without PostgreSQL, Ray, Chromium"
     )

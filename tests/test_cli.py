@@ -154,7 +154,7 @@ def test_bad_input_exits_2_with_its_cause_and_changes_nothing(
     (tmp_path / "other").mkdir()
     (tmp_path / "other/notes.txt").write_text("mine")
     np.save("few.npy", np.zeros((5, 8, 8)))
-    np.save("bytes.npy", np.full((10_000, 8, 8), 255, np.uint8))
+    np.save("bytes.npy", np.full((10_000, 8, 8), 255, np.float16))
     np.save("nan.npy", np.full((10_000, 8, 8), np.nan, np.float16))
     np.save("pickled.npy", np.array([{}]))
     before = snapshot(tmp_path)

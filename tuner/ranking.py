@@ -13,8 +13,10 @@ from optuna.trial import FrozenTrial, TrialState
 from studies.config.objectives import COPIES, NEARNESS, Values
 
 RUNGS = "rungs"  # A trial's attribute, as a study of two measures takes no intermediate values.
-PENALTY = "penalty"  # Another: what was taken off its values, so that Optuna ranks it as we do.
+# Two more, so that Optuna ranks as we do: a trial's value is its score, plus one, less the other.
+OUTLOOK, PENALTY = "outlook", "penalty"
 COPYING_PENALTY = 10_000
+OUTLOOK_SHARE = 0.4  # Of the gain since its last rung, what a trial keeps as a lead in a full run.
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class Ranking:
         honest = [trial for trial in complete if copying(trial.user_attrs) == least]
         front: list[FrozenTrial] = []
         # In this order a trial can be outdone only by an earlier one, and so by one of the front.
-        for trial in sorted(honest, key=measured, reverse=True):
-            if not any(dominates(measured(other), measured(trial)) for other in front):
+        for trial in sorted(honest, key=expected, reverse=True):
+            if not any(dominates(expected(other), expected(trial)) for other in front):
                 front.append(trial)
         return cls(front)
 
@@ -50,7 +52,7 @@ class Ranking:
     @property
     def leader(self) -> FrozenTrial | None:
         """The trial to promote."""
-        return max(self.front, key=lambda trial: self.merit(measured(trial), 0), default=None)
+        return max(self.front, key=lambda trial: self.merit(expected(trial), 0), default=None)
 
 
 def copying(metrics: Mapping[str, Any]) -> float:
@@ -64,14 +66,23 @@ def penalty(metrics: Mapping[str, Any]) -> float:
     return COPYING_PENALTY * (1 + amount) if (amount := copying(metrics)) else 0
 
 
-def measured(trial: FrozenTrial) -> list[float]:
+def outlook(earlier: float, last: float) -> float:
+    """What a trial should still gain, from its scores at its last two rungs."""
+    return OUTLOOK_SHARE * (last - earlier)
+
+
+def expected(trial: FrozenTrial) -> list[float]:
     """Its values before any penalty. One that has not ended has none."""
     return [value + trial.user_attrs.get(PENALTY, 0) for value in trial.values or ()]
 
 
+def measured(trial: FrozenTrial) -> list[float]:
+    return [value - trial.user_attrs.get(OUTLOOK, 0) for value in expected(trial)]
+
+
 def finishers(trials: Iterable[FrozenTrial], rung: int) -> list[tuple[Values, Values]]:
-    """Each completed trial's measures at this rung and at its end."""
-    complete = [(rung_values(t), measured(t)) for t in trials if t.state == TrialState.COMPLETE]
+    """Each completed trial's measures at this rung, and what it is expected to end at."""
+    complete = [(rung_values(t), expected(t)) for t in trials if t.state == TrialState.COMPLETE]
     return [(rungs[rung], end) for rungs, end in complete if rung in rungs]
 
 
@@ -107,14 +118,14 @@ def normal_scores(trials: Sequence[FrozenTrial], measure: int = 0) -> list[float
     """
     finished = functools.cache(functools.partial(finishers, trials))
     near = [
-        (measured(trial)[measure], copying(trial.user_attrs))
+        (expected(trial)[measure], copying(trial.user_attrs))
         for trial in trials
         if trial.state == TrialState.COMPLETE and not trial.user_attrs.get(COPIES)
     ]
 
     def standing(trial: FrozenTrial) -> tuple[float, float]:
         if trial.state == TrialState.COMPLETE:
-            return -copying(trial.user_attrs), measured(trial)[measure]
+            return -copying(trial.user_attrs), expected(trial)[measure]
         if trial.state == TrialState.FAIL:
             return -math.inf, -math.inf
         rung, values = max(rung_values(trial).items())

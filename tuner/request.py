@@ -19,6 +19,8 @@ from studies.sources.presets import PRESETS
 if TYPE_CHECKING:
     from studies.sources.load import Source
 
+COUNTS = ("trials", "final_iterations")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Runtime:
@@ -61,6 +63,8 @@ class Request:
     objective: str | None = None
     seed: int | None = None
     requested: BudgetRequest = field(default_factory=BudgetRequest)
+    flexible: Sequence[str] = ()
+    """Those of the requested counts that a study file gives as upper limits."""
     reading: Mapping[str, Any] = field(default_factory=dict)
     """Fields of `ReadOptions`."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
@@ -73,8 +77,20 @@ class Request:
     """The trial that the user picked for the full run."""
     runtime: Runtime = field(default_factory=Runtime)
 
+    @property
+    def left_open(self) -> list[str]:
+        """See `Settings.flexible`."""
+        return [name for name in COUNTS if name in self.flexible or name not in _named(self)]
+
     def locate(self, stored: Settings | None = None) -> DataLocation:
         return locate(self.source, self.data, self.reading, stored, self.given)
+
+
+def _named(request: Request) -> set[str]:
+    """The one count of `train` is also that of its full run."""
+    names = {name for name, value in asdict(request.requested).items() if value is not None}
+    alone = request.command == "train" and "iterations" in names
+    return names | {"final_iterations"} if alone else names
 
 
 def with_study_file(request: Request) -> Request:
@@ -115,6 +131,7 @@ def with_study_file(request: Request) -> Request:
         objective=request.objective or file.get("objective"),
         seed=file.get("seed") if request.seed is None else request.seed,
         requested=BudgetRequest(**budget | wished),
+        flexible=[name for name in file.get("flexible", ()) if name not in _named(request)],
         reading=reading | dict(request.reading) | {"columns": reading["columns"]},
         parameters={**(file.get("parameters", {}) if alike else {}), **request.parameters},
         search=request.search or (file.get("search", {}) if alike else {}),

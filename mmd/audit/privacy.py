@@ -33,11 +33,7 @@ class Matches:
             axes = torch.randn(train.shape[1], DIMENSIONS, generator=random) / DIMENSIONS**0.5
             self._sets = samples @ axes, train @ axes, held_out @ axes
         self._samples, train, self._held_out = self._sets
-        weights = torch.rand(
-            train.shape[1], dtype=torch.float64, generator=torch.Generator().manual_seed(0)
-        )
-        keys = torch.cat([(block * weights).sum(1) for block in train.split(CONTROL_ROWS)])
-        _, groups, self._sizes = keys.unique(return_inverse=True, return_counts=True)
+        _, groups, self._sizes = _keys(train).unique(return_inverse=True, return_counts=True)
         self._firsts = torch.zeros_like(self._sizes).scatter_reduce_(
             0, groups, torch.arange(len(train)), "amin", include_self=False
         )
@@ -60,11 +56,21 @@ class Matches:
             rows += others.shape[1]
             usual = torch.cat([held, others], 1).double().mean(1)
         usual[0] = max(float(held[0].double().mean()), self._by_chance)
+        limits = [share_limit(one, rows, made.shape[1], MATCH_TOLERANCE) for one in usual.tolist()]
+        # A faithful model hits rows that it never saw too, where few values make up a row.
+        hits, scale = (
+            self._held_out_hits(),
+            int(self._rare.sum()) / len(self._held_out) / made.shape[1],
+        )
+        usual[0] = max(float(usual[0]), scale * hits)
+        limits[0] = max(limits[0], scale * (hits + (ERRORS - 1) * hits**0.5) + MATCH_TOLERANCE)
         kinds = {
             "exact matches": f"that equal one of the rare training {unit}",
             "near matches": f"five times nearer to one of the rare {unit} than to any other",
         }
-        for (label, words), own, real in zip(kinds.items(), made, usual.tolist(), strict=True):
+        for (label, words), own, real, limit in zip(
+            kinds.items(), made, usual.tolist(), limits, strict=True
+        ):
             yield Check(
                 question=DISCLOSURE,
                 name="copying",
@@ -72,7 +78,7 @@ class Matches:
                 meaning=f"share of samples {words}",
                 value=float(own.double().mean()),
                 real=real,
-                limit=share_limit(real, rows, len(own), MATCH_TOLERANCE),
+                limit=limit,
                 problem=f"{{value}} of the samples are {label} of training {unit}, where real "
                 f"held-out {unit} have {{real}}.",
             )
@@ -95,6 +101,12 @@ class Matches:
         limit = 0.5 + MEMBERSHIP_TOLERANCE + (ERRORS - 1) * error
         return membership(share_below(seen, unseen), limit, unit)
 
+    def _held_out_hits(self) -> int:
+        """Samples that equal a held-out row which is like no other real row."""
+        keys, counts = _keys(self._held_out).unique(return_counts=True)
+        keys = keys[(counts == 1) & ~torch.isin(keys, _keys(self._distinct))]
+        return int(torch.isin(_keys(self._samples), keys).sum())
+
     @cached_property
     def _found(self) -> tuple[Tensor, Tensor, Tensor]:
         return self._matches(self._samples)
@@ -106,6 +118,13 @@ class Matches:
         ratios, exact = first / second.clamp_min(SAME), first < SAME * (1 + second)
         flags = torch.stack([exact, (ratios < NEAR) & ~exact]) & self._rare[nearest]
         return flags, ratios, nearest
+
+
+def _keys(rows: Tensor) -> Tensor:
+    """A number for each, which equal rows share."""
+    random = torch.Generator().manual_seed(0)
+    weights = torch.rand(rows.shape[1], dtype=torch.float64, generator=random)
+    return torch.cat([(block * weights).sum(1) for block in rows.split(CONTROL_ROWS)])
 
 
 def membership(value: float, limit: float, unit: str) -> Check:

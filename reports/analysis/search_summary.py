@@ -59,13 +59,18 @@ def gain_sentences(view: RunView) -> list[str]:
         if search["trial"] == 0:
             told.append("The search found nothing better.")
         elif search["gain"] < 0:
-            reason = "copies less" if search["copies_less"] else "is the better compromise"
+            reason = (
+                "is the better compromise"
+                if record.settings.objective == "both"
+                else "climbs faster"
+            )
+            reason = "copies less" if search["copies_less"] else reason
             told.append(f"The search gave up {size(-search['gain'])} for a trial that {reason}.")
         else:
             told.append(f"The search {judged(search)}")
     if promotion := found["promotion"]:
         paid = promotion["gain"] or kept.iterations > record.settings.budget.iterations
-        outcome = judged(promotion) if paid else "gained nothing, so the trial's model is kept."
+        outcome = judged(promotion) if paid else "gained nothing, so a trial's model is kept."
         told.append(f"The full run {outcome}")
     return told
 

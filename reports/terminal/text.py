@@ -17,7 +17,7 @@ from studies.config.objectives import OBJECTIVES, describe
 from studies.durations import format_duration
 from studies.log import printable
 from studies.sources.published import PUBLISHED
-from tuner.storage.records import REASON
+from tuner.storage.records import REASON, SETTLED
 
 LABEL_WIDTH, LINE_WIDTH = 16, 100
 
@@ -48,6 +48,8 @@ def describe_run(view: RunView) -> str:
     full_run, final = record.full_run or {}, status["final"]
     if REASON in full_run:
         rows.append(("full run", f"stopped early: {full_run[REASON]}"))
+    if SETTLED in full_run:
+        rows.append(("full run", "ended early, since its score had stopped improving"))
     if record.finished:
         kept = f"iteration {final['kept_iteration']:,} of {final['iterations']:,}"
         rows.append(("model", f"{kept}, {on_validation(final)}"))

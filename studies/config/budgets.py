@@ -12,8 +12,8 @@ REDUCTION = 3  # Each rung is this much longer than the last, and one trial in t
 RUNGS = 3
 WHOLE_TRIALS = 4  # That complete before any is pruned, and show which rungs to trust.
 TRIAL_SHARE = 0.4  # Of a whole trial's cost, what the mean later trial takes.
-SEARCH_SHARE = 0.5  # Of a time budget, what is planned for the search.
-SEARCH_LIMIT = 0.75  # Of a time budget, where a search that runs late is stopped.
+SEARCH_SHARE = 0.5  # Of a time budget, what a trial's length is planned for.
+LEAST_SEARCH, SEARCH_LIMIT = 0.2, 0.75  # Of it, between which the learning curves end the search.
 ROUNDS = 4  # Trials that a worker should get, so that later proposals learn from earlier ones.
 TIMED_TRIALS = 24
 MAX_TIMED_TRIALS = 200
@@ -109,7 +109,7 @@ class Costs:
     @property
     def closing(self) -> float:
         """The test score, the inspection and the report."""
-        return (2.25 + BASELINE_SCORINGS * self.baselines) * self.scoring + 1.5
+        return (2.5 + BASELINE_SCORINGS * self.baselines) * self.scoring + 2
 
     def trial(self, iterations: int) -> float:
         """A trial that is not pruned. Its early scores together cost about half of its last."""
@@ -133,8 +133,10 @@ class Costs:
         return training + legs * self.scoring
 
 
-def plan_search(requested: BudgetRequest, defaults: Budget, costs: Costs, spent: float) -> Budget:
-    """The budget of a study. With a time budget, the counts that were not named are derived."""
+def plan_search(
+    requested: BudgetRequest, defaults: Budget, costs: Costs, spent: float, flexible: bool = False
+) -> Budget:
+    """With a time budget, counts that were not named are derived. `flexible` trials may be fewer."""
     if requested.seconds is None:
         return requested.over(defaults)
     budget = requested.over(Budget(trials=max(TIMED_TRIALS, ROUNDS * costs.workers)))
@@ -146,16 +148,18 @@ def plan_search(requested: BudgetRequest, defaults: Budget, costs: Costs, spent:
         iterations = largest(lambda n: costs.search(budget.trials, n) <= share, iterations)
         if requested.trials is None:
             useful = min(USEFUL_ITERATIONS, budget.iterations)
-            iterations = max(iterations, largest(lambda n: costs.search(2, n) <= share, useful))
+            least = LEAST_SEARCH * available + 2 * costs.scoring
+            iterations = max(iterations, largest(lambda n: costs.search(2, n) <= least, useful))
         iterations = max(iterations, min(FEWEST_ITERATIONS, budget.iterations))
     most = max(MAX_TIMED_TRIALS, budget.trials)
     trials = requested.trials or max(
-        1, largest(lambda n: costs.search(n, iterations) <= share, most)
+        1, largest(lambda n: costs.search(n, iterations) <= SEARCH_LIMIT * available, most)
     )
+    due = 1 if flexible or requested.trials is None else trials
     _require(
         budget.seconds,
-        spent + costs.closing + costs.search(trials, iterations) / SEARCH_LIMIT,
-        f"{trials:,} trial{'s' * (trials != 1)} of {iterations:,} iterations",
+        spent + costs.closing + costs.search(due, iterations) / SEARCH_LIMIT,
+        f"{due:,} trial{'s' * (due != 1)} of {iterations:,} iterations",
     )
     return replace(budget, trials=trials, iterations=iterations)
 

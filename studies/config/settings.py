@@ -40,6 +40,8 @@ class Settings:
     given: list[str] = field(default_factory=list)
     """Which of `validation`, `test` and `label` were in memory."""
     budget: Budget
+    flexible: list[str] = field(default_factory=list)
+    """Which of `trials` and `final_iterations` the user left to us, so that they may be cut."""
     parameters: dict[str, float | int | str] = field(default_factory=dict)
     """The whole recipe: the first trial's values, and those that the search leaves alone."""
     search: dict[str, list[Any]] = field(default_factory=dict)
@@ -104,7 +106,10 @@ class Settings:
                 "or repeat that run's options. A study's --trials, --final-iterations and "
                 "--time-budget can be raised."
             )
-        return replace(self, data=wanted.data, budget=wanted.budget, reading=wanted.reading)
+        flexible = [name for name in wanted.flexible if name in self.flexible]
+        return replace(
+            self, data=wanted.data, budget=wanted.budget, flexible=flexible, reading=wanted.reading
+        )
 
     def _comparable(self) -> dict[str, Any]:
         return {

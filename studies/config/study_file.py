@@ -11,16 +11,19 @@ from mmd.families.registry import RECIPES, family_of
 from studies.durations import parse_duration
 from studies.errors import InputError, suggestion
 
-FORMAT = 4
-GRADIENT_FORMAT = 4  # An earlier run names no gradient, and keeps the one that it had.
-EARLIER_GRADIENT = {"gradient": "plain", "repulsion": 1.0}
+FORMAT = 5
+# The parameters that each format brought, with the values that an earlier run has.
+EARLIER: dict[int, dict[str, Any]] = {
+    4: {"gradient": "plain", "repulsion": 1.0},
+    5: {"sketch": "decoder"},
+}
 MAX_BYTES = 10**7
 TOP = ""
 KEYS: dict[str, dict[str, type]] = {
     TOP: {
         **dict.fromkeys(("format", "seed"), int),
         **dict.fromkeys(("command", "source", "data", "fingerprint", "recipe", "objective"), str),
-        **dict.fromkeys(("own", "given"), list),
+        **dict.fromkeys(("own", "given", "flexible"), list),
         **dict.fromkeys(("budget", "input", "columns", "parameters", "search"), dict),
     },
     "budget": dict.fromkeys(("trials", "iterations", "final_iterations"), int) | {"seconds": float},
@@ -60,9 +63,10 @@ def read_study_file(path: Path) -> dict[str, Any]:
         for section in content.keys() & {"parameters", "search"}:
             content[section] = _spelt(content[section])
         recipe = RECIPES.get(content.get("recipe", ""))
-        earlier = content.get("format", FORMAT) < GRADIENT_FORMAT
-        if earlier and recipe and "gradient" in family_of(recipe).settable(recipe):
-            content["parameters"] = EARLIER_GRADIENT | content.get("parameters", {})
+        for version, values in EARLIER.items():
+            earlier = content.get("format", FORMAT) < version
+            if earlier and recipe and values.keys() <= family_of(recipe).settable(recipe):
+                content["parameters"] = values | content.get("parameters", {})
         kinds = content.get("columns", {})
         content["columns"] = {name: str(kind).strip().lower() for name, kind in kinds.items()}
     except OSError as error:

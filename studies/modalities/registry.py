@@ -36,7 +36,12 @@ def modality_holding(parts: Sequence[Raw]) -> Modality:
 
 def spec_of(dataset: "Dataset") -> DataSpec:
     rows = dataset.train if dataset.codes is None else dataset.codes
-    return DataSpec(len(rows), dataset.points[0].numel(), modality_of(dataset.schema).structure)
+    some, structure = (
+        dataset.points[:: 1 + len(dataset.points) // 500],
+        modality_of(dataset.schema).structure,
+    )
+    at_bounds = float(((some == some.min()) | (some == some.max())).float().mean())
+    return DataSpec(len(rows), some[0].numel(), structure, at_bounds)
 
 
 def describe_outline(outline: Mapping[str, Any]) -> str:

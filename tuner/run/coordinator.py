@@ -18,7 +18,7 @@ from studies.config.settings import Settings
 from studies.log import log
 from studies.modalities.registry import modality_of
 from tuner.provenance import ValidationResult
-from tuner.ranking import PENALTY, RUNGS, Ranking, penalty
+from tuner.ranking import OUTLOOK, PENALTY, RUNGS, Ranking, penalty
 from tuner.run.plan import Plan
 from tuner.run.read import Job
 from tuner.search.sampler import RankSampler
@@ -34,6 +34,7 @@ from tuner.storage.records import (
     FULL_RUN,
     MACHINE,
     SECONDS,
+    SETTLED,
     TASK_SECONDS,
 )
 from tuner.workers.messages import Task, TaskResult
@@ -93,6 +94,8 @@ class Coordinator:
             OBJECTIVE_NAMES,
             [one.title for one in metrics_maximised(settings.objective)],
         )
+        self.settled = SETTLED in self.study.user_attrs.get(FULL_RUN, {})
+        """Whether a full run has stopped improving, which leaves its time to the search."""
         self.known: list[FrozenTrial] = []
         """The trials as they were last read."""
         if self.trials:
@@ -220,12 +223,18 @@ class Coordinator:
         else:
             trial.set_user_attr(RUNGS, [*trial.user_attrs.get(RUNGS, []), [iteration, *values]])
 
-    def complete(self, trial: optuna.Trial, verdict: ValidationResult) -> None:
+    def complete(
+        self, trial: optuna.Trial, verdict: ValidationResult, outlook: float | None = None
+    ) -> None:
         for name, value in verdict.metrics().items():
             trial.set_user_attr(name, value)
         if less := penalty(verdict.metrics()):
             trial.set_user_attr(PENALTY, less)
-        values = [value - less for value in verdict.values(self.settings.objective)]
+        if outlook is not None:
+            trial.set_user_attr(OUTLOOK, outlook)
+        values = [
+            value + (outlook or 0) - less for value in verdict.values(self.settings.objective)
+        ]
         self.end(trial, TrialState.COMPLETE, values)
 
     def end(self, trial: optuna.Trial, state: TrialState, values: Values | None = None) -> None:

@@ -72,7 +72,7 @@ def launch(
 
 
 def _search_and_promote(run: Coordinator) -> TaskResult:
-    """Search and promote, and again if a trial was enqueued in the meantime."""
+    """Search and promote, and again if a trial was enqueued, or the full run has left time."""
     if (choice := run.job.promotion) is not None:
         run.study.set_user_attr(CHOICE, asdict(choice))
         run.best.picked = choice.trial
@@ -82,9 +82,11 @@ def _search_and_promote(run: Coordinator) -> TaskResult:
         if choice is not None and choice.holds(trials := run.trials):
             trial, budget = trials[choice.trial], choice.within(budget)
             run.best.impose(choice.trial)
-        end = promote(run, trial, budget)
+        was_settled, end = run.settled, promote(run, trial, budget)
         run.best.impose(None)
         run.publish()
+        if begin and run.settled and not was_settled and run.budget.timed and has_time(run):
+            continue
         waiting = run.study.get_trials(False, [TrialState.WAITING])
         if not (begin and waiting):
             return end

@@ -61,9 +61,9 @@ def plan(job: Job, start: Start, allocation: WorkerAllocation, started: float) -
     ).affording(start.budget.seconds)
     settings = job.settings
     if job.record is None:
-        divide = plan_search if settings.command == "tune" else plan_training
-        spent = time.monotonic() - started
-        budget = divide(start.request.requested, start.location.budget, costs, spent)
+        given = start.request.requested, start.location.budget, costs, time.monotonic() - started
+        tuning, flexible = settings.command == "tune", "trials" in settings.flexible
+        budget = plan_search(*given, flexible) if tuning else plan_training(*given)
         settings = replace(settings, budget=budget)
     pool.patience = _patience(allocation, costs, settings.budget)
     return Plan(settings, pool, measurement, costs)

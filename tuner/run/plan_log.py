@@ -57,14 +57,17 @@ def announce(run: Coordinator) -> None:
         else costs.full_run(0, budget.iterations) + costs.scoring
     )
     full_run = f"{budget.final_iterations:,} iterations"
-    if (left := run.expect(work)) < work:
+    if tuning and budget.timed and "trials" in settings.flexible:
+        left, full_run = run.expect(work), "as many iterations as the time allows"
+    elif (left := run.expect(work)) < work:
         # The full run starts where its trial ended, so that trial's time counts towards it.
         available = budget.seconds - costs.closing - costs.scoring - search_seconds
         available += costs.training(budget.iterations) if tuning else -run.spent
         reach = largest(lambda n: costs.training(n) <= available, budget.final_iterations)
         full_run = f"about {float(f'{reach:.2g}'):,.0f} iterations, or as many as the time allows"
     if tuning:
-        plan = f"{budget.trials:,} trials of {budget.iterations:,} iterations"
+        most = "up to " * (budget.timed and "trials" in settings.flexible)
+        plan = f"{most}{budget.trials:,} trials of {budget.iterations:,} iterations"
         log.info("Plan: %s, then the best goes on to %s.", plan, full_run)
     else:
         log.info("Plan: one model of %s.", full_run)

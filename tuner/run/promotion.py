@@ -7,14 +7,15 @@ from typing import Any
 from optuna.trial import FrozenTrial, TrialState
 
 from studies.config.budgets import SHORTEST_LEG, Budget, largest, next_stop
-from studies.config.objectives import describe, values_of
+from studies.config.objectives import COPIES, OBJECTIVES, describe, values_of
 from studies.errors import RunError
 from studies.log import log
 from tuner.ranking import last_values, rung_values
 from tuner.run.coordinator import Coordinator
 from tuner.run.proposals import next_trial
+from tuner.search.pacing import has_settled
 from tuner.storage.checkpoints import of_full_run
-from tuner.storage.records import FULL_RUN, REASON
+from tuner.storage.records import FULL_RUN, REASON, SETTLED
 from tuner.workers.messages import Task, TaskResult
 
 TRAINING_PER_SCORE = 4  # Under a time budget, a leg takes at least this many times its scoring.
@@ -104,9 +105,22 @@ def _full_run(
     if at.iterations == at.leg_start and due:
         going = scored(task, first=True)
     while going and (leg := _next_leg(run, budget, at)):
+        if _may_end(run, task.trial, history, budget):
+            run.study.set_user_attr(FULL_RUN, history | {SETTLED: True})
+            run.settled = True
+            log.info("The full run ends early, since its score has stopped improving.")
+            break
         going = scored(replace(task, stops=[leg[0]], seconds=leg[1], expected=expected))
     run.pool.release(task.name)
     return at, history
+
+
+def _may_end(run: Coordinator, trial: int, history: dict[str, Any], budget: Budget) -> bool:
+    """A count that the user gave, to the study or to a promotion, is run in full."""
+    keys, own = OBJECTIVES[run.settings.objective], run.trial(trial).user_attrs
+    short = [own] * (run.settings.command == "tune" and COPIES in own)
+    flexible = "final_iterations" in run.settings.flexible and budget == run.budget
+    return flexible and len(keys) == 1 and has_settled(short + history["scores"], keys[0])
 
 
 def _survived(outcome: TaskResult) -> TaskResult:

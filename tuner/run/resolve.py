@@ -75,6 +75,7 @@ def resolve(
             if getattr(request.given, name, None) is not None
         ],
         budget=request.requested.over(stored.budget if stored else where.budget),
+        flexible=request.left_open,
         parameters=spaces.parameters_of(recipe),
         search=dict(bounds) if request.command == "tune" else {},
         reading=where.reading,

@@ -1,5 +1,6 @@
 """The search: propose, train to each rung, score on validation data, prune or go on."""
 
+import math
 from collections import Counter
 from collections.abc import Generator, Sequence
 from dataclasses import replace
@@ -7,13 +8,14 @@ from dataclasses import replace
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from studies.config.budgets import SEARCH_LIMIT
-from studies.config.objectives import describe
+from studies.config.budgets import REDUCTION, SEARCH_LIMIT, largest
+from studies.config.objectives import COPIES, OWN, describe
 from studies.errors import InputError, RunError
 from studies.log import log
-from tuner.ranking import Ranking, rung_values
+from tuner.ranking import OUTLOOK, Ranking, outlook, rung_values
 from tuner.run.coordinator import Coordinator
 from tuner.run.proposals import next_trial, suggest
+from tuner.search.pacing import search_share
 from tuner.search.pruning import should_prune
 from tuner.storage.checkpoints import of_trial
 from tuner.storage.records import REASON, STATE_NAMES, begun
@@ -21,6 +23,7 @@ from tuner.workers.messages import Task, TaskResult
 
 STAGE = "search"
 HOPELESS = 5  # Failures, with no other result, after which no trial begins.
+GRACE = 1.5  # Times the search's share of the time, by which the trials in flight must end.
 
 Course = Generator[Task | None, TaskResult, None]
 """A trial's way. It is sent each of its outcomes, and yields its next task or None to go on."""
@@ -77,8 +80,19 @@ def search(run: Coordinator, *, begin: bool = True) -> FrozenTrial:
     return ranking.leader
 
 
-def has_time(run: Coordinator) -> bool:
-    return run.spent <= SEARCH_LIMIT * (run.budget.seconds - run.costs.closing)
+def has_time(run: Coordinator, stretch: float = math.inf) -> bool:
+    """Within the search's limit, and within so many times the share that the curves give it."""
+    budget, share = run.budget, SEARCH_LIMIT
+    seconds = budget.seconds - run.costs.closing
+    if (
+        budget.timed
+        and stretch < math.inf
+        and "trials" in run.settings.flexible
+        and not run.settled
+    ):
+        reach = largest(lambda count: run.costs.training(count) <= seconds, budget.final_iterations)
+        share = min(share, stretch * search_share(run.known, reach))
+    return run.spent <= share * seconds
 
 
 def seconds_left(run: Coordinator, trials: Sequence[FrozenTrial]) -> float:
@@ -96,7 +110,9 @@ def _to_begin(run: Coordinator, trials: Sequence[FrozenTrial]) -> int:
     """Enqueued trials count towards the total, but are run even past it."""
     count = begun(trials)
     total = len(trials) if run.exhausted else max(len(trials), run.budget.trials)
-    return total - count if has_time(run) or not count else 0
+    if has_time(run, 1) or not count:
+        return total - count
+    return (len(trials) - count) * has_time(run)
 
 
 def _course(run: Coordinator, trial: optuna.Trial) -> Course:
@@ -133,7 +149,7 @@ def _course(run: Coordinator, trial: optuna.Trial) -> Course:
             continue
         stops = rungs[: index + 1]
         outcome = yield replace(task, stops=stops, estimate=not final, verdict=final)
-        while not outcome.done and has_time(run):
+        while not outcome.done and has_time(run, GRACE if number else math.inf):
             outcome = yield None
         if not outcome.done:
             if run.ranking.leader is not None:
@@ -154,9 +170,24 @@ def _course(run: Coordinator, trial: optuna.Trial) -> Course:
     run.offer(number, outcome)
     if outcome.iterations not in rung_values(run.trial(number)):
         run.report(trial, outcome.iterations, outcome.verdict.values(objective))
-    run.complete(trial, outcome.verdict)
+    run.complete(trial, outcome.verdict, _outlook(run, number))
     log.info("Trial %d completed: %s", number, outcome.verdict)
     return None
+
+
+def _outlook(run: Coordinator, number: int) -> float | None:
+    """Only where a long full run follows. All trials of a study have one, or none has."""
+    budget, curve = run.budget, [*rung_values(run.trial(number)).values()]
+    earlier = [
+        trial.user_attrs
+        for trial in run.known
+        if COPIES in trial.user_attrs and trial.number != number
+    ]
+    wanted = budget.final_iterations >= REDUCTION * budget.iterations
+    wanted &= run.settings.objective != OWN and len(curve[-1]) == 1
+    if not (OUTLOOK in earlier[0] if earlier else wanted):
+        return None
+    return outlook(curve[-2][0], curve[-1][0]) if len(curve) > 1 else 0
 
 
 def _why_none_completed(trials: Sequence[FrozenTrial]) -> str:

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 import optuna
-from numpy.typing import ArrayLike
-from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from studies.config.search_spaces import Space, proposal_step
+from studies.config.search_spaces import Space
 from tuner.ranking import has_rank, normal_scores
-from tuner.search.surrogate import PRIOR_SPREAD, Array, around, candidates, promise
+from tuner.search.cube import Cube
+from tuner.search.surrogate import PRIOR_SPREAD, around, candidates, promise
 
 STARTUP_TRIALS = 5
 REDRAWS = 100  # In a small space of whole numbers, a random point may have been tried.
@@ -31,7 +31,7 @@ class RankSampler(optuna.samplers.BaseSampler):
     """
 
     def __init__(self, space: Space, start: Mapping[str, Any], seed: int) -> None:
-        self._space = space
+        self._space, self._cube = space, Cube(space)
         self._start = start
         self._seed = seed
         self._in_space: set[int] = set()
@@ -50,21 +50,23 @@ class RankSampler(optuna.samplers.BaseSampler):
         finished = [other for other in known if has_rank(other)]
         unknown = [t for t in known if not has_rank(t) and t.state != TrialState.WAITING]
         random = np.random.default_rng(self._seed_for(trial))
-        start = self._to_cube(self._row(self._start))
+        start = self._cube.points([self._start])[0]
         if len(finished) < STARTUP_TRIALS:
             for _ in range(REDRAWS):
                 near, far = around(start, PRIOR_SPREAD, 1, random)[0], random.random(len(start))
-                parameters = self._parameters(near if trial.number % 2 else far)
+                parameters = self._cube.parameters(near if trial.number % 2 else far)
                 if all(other.params != parameters for other in known):
                     break
             return parameters
-        points = self._to_cube([self._row(other.params) for other in finished + unknown])
+        points = self._cube.points([other.params for other in finished + unknown])
         measures = np.array([normal_scores(finished, i) for i in range(len(study.directions))])
         # Two measures count by the worse, after a random handicap that aims at a part of the front.
         values = (measures + random.normal(size=(len(measures), 1))).min(0)
         values = np.pad(values - values.mean(), (0, len(unknown)))
-        options = self._to_cube(self._from_cube(candidates(points, values, start, random)))
-        return self._parameters(options[promise(options, points, values, start).argmax()])
+        options = self._cube.allowed(candidates(points, values, start, random))
+        return self._cube.parameters(
+            options[promise(options, points, values, start, random).argmax()]
+        )
 
     def sample_independent(
         self,
@@ -81,46 +83,6 @@ class RankSampler(optuna.samplers.BaseSampler):
         if trial.number not in self._in_space and trial.distributions == self._space:
             self._in_space.add(trial.number)
         return trial.number in self._in_space
-
-    def _row(self, parameters: Mapping[str, Any]) -> list[float]:
-        """A choice is its index."""
-        return [
-            bounds.choices.index(value) if isinstance(bounds, CategoricalDistribution) else value
-            for bounds, value in ((one, parameters[name]) for name, one in self._space.items())
-        ]
-
-    def _to_cube(self, values: ArrayLike) -> Array:
-        """From rows of parameters to the unit cube, in which log ranges are even."""
-        columns = []
-        for column, bounds in zip(np.asarray(values).T, self._space.values(), strict=True):
-            if isinstance(bounds, CategoricalDistribution):
-                columns.append((column + 0.5) / len(bounds.choices))
-                continue
-            scale = np.log if bounds.log else np.asarray
-            low, high = scale(bounds.low), scale(bounds.high)
-            columns.append((scale(column) - low) / (high - low))
-        return np.array(columns).T
-
-    def _from_cube(self, points: Array) -> Array:
-        """The nearest parameters that the space allows."""
-        columns = []
-        for share, (name, bounds) in zip(points.T, self._space.items(), strict=True):
-            if isinstance(bounds, CategoricalDistribution):
-                columns.append(
-                    np.floor(share * len(bounds.choices)).clip(0, len(bounds.choices) - 1)
-                )
-                continue
-            low, high, step = bounds.low, bounds.high, proposal_step(name, bounds)
-            column = low * (high / low) ** share if bounds.log else low + (high - low) * share
-            if step:
-                steps = np.round((column - low) / step).clip(0, (high - low + 1e-9) // step)
-                column = (low + step * steps).round(12)
-            columns.append(np.clip(column, low, high))
-        return np.array(columns).T
-
-    def _parameters(self, point: Array) -> dict[str, Any]:
-        pairs = zip(self._space.items(), self._from_cube(point).tolist(), strict=True)
-        return {name: bounds.to_external_repr(value) for (name, bounds), value in pairs}
 
     def _seed_for(self, trial: FrozenTrial, name: str = "") -> int:
         return zlib.crc32(f"{self._seed} {trial.number} {name}".encode())

@@ -4,16 +4,16 @@ The prior is a Gaussian around the starting point. Its weight fades as results c
 start delays the search but does not trap it.
 """
 
-import warnings
-
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.spatial.distance import cdist
-from scipy.special import ndtr
+from scipy.special import ndtr, softmax
 
-Array = NDArray[np.float64]
+from tuner.search.cube import Array
 
-PRIOR_SPREAD = 0.25
+PRIOR_SPREAD, PRIOR_WEIGHT = 0.25, 1.0
+USUAL_SCALE, USUAL_NOISE, SCALE_SPREAD, SCALE_DRAWS = 0.3, 0.08, 0.7, 48
 # Ranks make much of a tiny gain. Without these two, the search creeps around its best point.
 MARGIN = 0.2  # By which a value must beat the best to count as an improvement.
 LEAST_DISTANCE = 0.04  # From any known point.
@@ -36,30 +36,49 @@ def candidates(points: Array, values: Array, start: Array, random: np.random.Gen
     return np.concatenate([anywhere, around(start, PRIOR_SPREAD, DRAWS, random), *local])
 
 
-def promise(options: Array, points: Array, values: Array, start: Array) -> Array:
+def promise(
+    options: Array, points: Array, values: Array, start: Array, random: np.random.Generator
+) -> Array:
     """How much each option is worth a trial, given `values` of about unit spread at `points`."""
-    # Slow to import, and `train` never comes here.
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.gaussian_process import GaussianProcessRegressor
-    from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
-
-    kernel = ConstantKernel(1, (0.3, 10)) * Matern([0.5] * len(start), (0.2, 2), nu=2.5)
-    kernel += WhiteKernel(0.03, (0.003, 0.3))
     order = values.argsort(kind="stable")[::-1]
     fitted, modelled = (_spanning(order, rows) for rows in (FITTED_ROWS, MODELLED_ROWS))
-    # A length scale at its bound is no fault: that parameter matters little.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        kernel = GaussianProcessRegressor(kernel).fit(points[fitted], values[fitted]).kernel_
-    # As `alpha`, the noise stays out of the predicted spread, so a repeat promises little.
-    process = GaussianProcessRegressor(kernel.k1, alpha=kernel.k2.noise_level, optimizer=None)
-    process.fit(points[modelled], values[modelled])
-    mean, spread = process.predict(options, return_std=True)
-    z = (mean - process.predict(points[modelled]).max() - MARGIN) / spread
+    scales, noise = _likeliest(points[fitted], values[fitted], random)
+    known = points[modelled] / scales
+    among = _matern(cdist(known, known))
+    root = cholesky(among + noise * np.eye(len(known)), lower=True)
+    weights = cho_solve((root, True), values[modelled])
+    between = _matern(cdist(known, options / scales))
+    # The noise stays out of the spread, so a repeat promises little.
+    explained = np.square(solve_triangular(root, between, lower=True)).sum(0)
+    spread = np.sqrt((1 - explained).clip(1e-9))
+    z = (weights @ between - (among @ weights).max() - MARGIN) / spread
     improvement = spread * (z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))
     log_prior = -np.square((options - start) / PRIOR_SPREAD).sum(1) / 2
     new = cdist(options, points).min(1) > LEAST_DISTANCE
-    weighted: Array = new * improvement * np.exp(log_prior / len(points))
+    weighted: Array = new * improvement * np.exp(PRIOR_WEIGHT * log_prior / len(points))
     return weighted
+
+
+def _likeliest(points: Array, values: Array, random: np.random.Generator) -> tuple[Array, float]:
+    """Length scales and noise, as the mean of draws from their prior, each weighted by its fit.
+
+    That takes a few milliseconds, and a handful of trials cannot drive it to an extreme.
+    """
+    usual = np.r_[[USUAL_SCALE * points.shape[1] ** 0.5] * points.shape[1], USUAL_NOISE]
+    logs = random.normal(np.log(usual), SCALE_SPREAD, (SCALE_DRAWS, len(usual)))
+    fits = []
+    for *scales, noise in np.exp(logs):
+        among = _matern(cdist(points / scales, points / scales)) + noise * np.eye(len(points))
+        root = cholesky(among, lower=True, check_finite=False)
+        whitened = solve_triangular(root, values, lower=True, check_finite=False)
+        fits.append(-whitened @ whitened / 2 - np.log(root.diagonal()).sum())
+    mean = np.exp(softmax(fits) @ logs)
+    return mean[:-1], float(mean[-1])
+
+
+def _matern(distances: Array) -> Array:
+    scaled = 5**0.5 * distances
+    return (1 + scaled + scaled**2 / 3) * np.exp(-scaled)
 
 
 def _spanning(order: NDArray[np.intp], rows: int) -> NDArray[np.intp]:

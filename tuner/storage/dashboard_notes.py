@@ -89,6 +89,7 @@ def note_for(
         **{one.error: f"the noise of the {one.label}" for one in metrics if one.error},
         "copies, nearness, penalty": "a trial that lies too near the training data has a penalty "
         "taken off its value, which ranks it below the others",
+        "outlook": "what a trial should still gain in a full run. It is added to its value",
         "blocks": "the score on each part of the validation data, which gives a gain's noise",
         "seconds, elapsed": "the trial's own time, and the run's when it ended",
         "reason": "why it failed or was cut short",

@@ -68,9 +68,11 @@ def gains(
     if COPIES in (first := trials[0].user_attrs):
         noise = LEAST_ERRORS * error_of(settings, attributes, first)
         found["default"] = {"score": first[key], "noise": noise}
-    full_run, short = attributes.get(FULL_RUN), trials[trial].user_attrs
-    if full_run and full_run["trial"] == trial and full_run["scores"] and COPIES in short:
-        legs = [leg for leg in full_run["scores"] if leg["iterations"] == iterations]
-        kept = legs[0] if legs else short
-        found["promotion"] = gain(settings, attributes, short, kept, len(full_run["scores"]))
+    if not ((full_run := attributes.get(FULL_RUN)) and (legs := full_run["scores"])):
+        return found
+    if COPIES in (short := trials[full_run["trial"]].user_attrs):
+        kept = [
+            leg for leg in legs if (full_run["trial"], leg["iterations"]) == (trial, iterations)
+        ]
+        found["promotion"] = gain(settings, attributes, short, (*kept, short)[0], len(legs))
     return found

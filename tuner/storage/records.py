@@ -25,6 +25,7 @@ MACHINE = "machine"
 # A trial has its own `SECONDS`, the run's when it ended, and a reason if that was not as planned.
 ELAPSED = "elapsed"
 REASON = "reason"
+SETTLED = "settled"  # Of a full run that ended early because its score had stopped improving.
 ENQUEUED = "fixed_params"  # The system attribute that `Study.enqueue_trial` sets.
 
 STATE_NAMES = {
@@ -85,6 +86,10 @@ class Record:
         return bool(
             summary["budget"] == budget_as_json(self.settings.budget)
             and begun(self.trials) <= sum(summary["trials"].values())
+            and not (
+                SETTLED in (self.full_run or ())
+                and "final_iterations" not in self.settings.flexible
+            )
             and summary.get(CHOICE) == self.attributes.get(CHOICE)
         )
 

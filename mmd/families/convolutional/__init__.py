@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from mmd.data_spec import FEW_ROWS, PIXELS, DataSpec
 from mmd.families.base import KERNEL_FIELDS, ModelFamily, Parameter, widths
@@ -11,12 +11,17 @@ from mmd.families.recipe import Recipe
 SKETCH_FIELDS = ("latent_size", "code_noise", "error_clip", "decoder_width", "clusters")
 LARGE = 8_000  # Values in an image, past which the net has a further level and a smaller batch.
 CLUSTER_ROWS = 40
+# Below this share of black or white pixels, images are photos. A decoder's sketch of one is no
+# better than the axes', so all the time goes to the MMD net.
+DRAWN, LINEAR_SIZE = 0.25, 64
 
 
 @dataclass(frozen=True, kw_only=True)
 class ConvolutionalRecipe(Recipe):
     latent_size: Annotated[int, 1, 128]
     """The principal components that make a code."""
+    sketch: Literal["decoder", "linear"] = "decoder"
+    """What draws a code: a net that learns to, or the principal axes alone."""
     restraint: Annotated[float, 0, 100] = 0.4
     """How strongly an image is held to its sketch, beside the kernel's gradient."""
 
@@ -49,7 +54,7 @@ class ConvolutionalFamily(ModelFamily):
 
     def settable(self, recipe: Recipe) -> set[str]:
         step = {"activation", "optimiser", "learning_rate", "schedule", "batch_size"}
-        return step | KERNEL_FIELDS | {*SKETCH_FIELDS, "spread", "repulsion", "restraint"}
+        return step | KERNEL_FIELDS | {*SKETCH_FIELDS, "sketch", "spread", "repulsion", "restraint"}
 
     def search_space(self, recipe: Recipe, data: DataSpec, objective: str) -> dict[str, Parameter]:
         return {
@@ -65,6 +70,8 @@ class ConvolutionalFamily(ModelFamily):
         clusters = max(1, min(recipe.clusters, data.rows // CLUSTER_ROWS))
         size = min(recipe.latent_size // (2 if data.rows < FEW_ROWS else 1), data.dimensions)
         recipe = replace(recipe, clusters=clusters, latent_size=size)
+        if data.at_bounds < DRAWN:
+            recipe = replace(recipe, sketch="linear", latent_size=min(size, LINEAR_SIZE))
         large = data.dimensions > LARGE
         return replace(recipe, widths=(24, 48, 64), batch_size=8) if large else recipe
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mmd.families.convolutional import ConvolutionalFamily, ConvolutionalRecipe
 from mmd.families.convolutional.refiner import Refiner
-from mmd.families.convolutional.sketch import Decoder, DecoderStep
+from mmd.families.convolutional.sketch import Decoder, DecoderStep, LinearDecoder
 from mmd.families.convolutional.step import PatchStep
 from mmd.families.generator_step import kernel_of
 from mmd.families.nets import Nets
@@ -23,11 +23,12 @@ BLOCK_PIXELS = 2**17
 class ConvolutionalNets(Nets):
     recipe: ConvolutionalRecipe
     generator: Refiner
+    decoder: Decoder | LinearDecoder
 
     def build(self, dimensions: int, classes: int) -> None:
         recipe, shape = self.recipe, plane_shape(self.shape)
         # The decoder comes first, so that its weights do not depend on the generator's.
-        self.decoder = Decoder(recipe, dimensions)
+        self.decoder = (LinearDecoder if recipe.sketch == "linear" else Decoder)(recipe, dimensions)
         self.clusters = ClusteredNoise(max(recipe.clusters, classes), recipe.latent_size)
         self.generator = Refiner(shape, recipe.widths, recipe.activation)
         self._grain = math.prod(self.generator.noise_shape)
@@ -38,9 +39,11 @@ class ConvolutionalNets(Nets):
         recipe, codes = self.recipe, self.decoder.fit_axes(data)
         key = ConvolutionalFamily().cache_key(recipe)
         self.clusters.fit_once(data.shared, (key,), codes, data.labels, data.disclosure)
-        learner = DecoderStep(recipe, self.decoder, codes, data, seed)
         kernel, sources = kernel_of(recipe, self.parts, 1.0), (self._sketches, self._planes)
         step = PatchStep(self.generator, recipe, kernel, *sources, self.noise_size, data, seed)
+        if isinstance(self.decoder, LinearDecoder):
+            return Stage(data, {}), step
+        learner = DecoderStep(recipe, self.decoder, codes, data, seed)
         return DecoderStage("decoder", learner, key, DECODER_STEPS), step
 
     @classmethod

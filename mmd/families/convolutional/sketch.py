@@ -28,17 +28,46 @@ class Decoder(BoundedMLP):
 
     @torch.no_grad()
     def fit_axes(self, data: TrainingSet) -> Tensor:
-        """Begin as the principal axes would draw. Returns the rows' half-whitened codes."""
-        axes, places = (one[:, : self.input_size] for one in data.principal)
-        spreads = places.std(0)
-        scales = spreads.clamp_min(1e-3 * spreads[0]).sqrt()
-        scales *= (places / scales).std()
-        unused = 0, self.input_size - len(scales)
+        """Begin as the principal axes would draw. Returns the rows' codes."""
+        axes, codes = _half_whitened(data, self.input_size)
         self.start_from(data.low, data.mean, data.high)
         self.output.weight.mul_(FIRST_SHARE)
         slope = (data.high.max() - data.low.min()) / 4  # The sigmoid's, in the middle.
-        self.linear.weight.copy_(nn.functional.pad(axes * scales / slope, unused))
-        return nn.functional.pad(places / scales, unused)
+        self.linear.weight.copy_(axes / slope)
+        return codes
+
+
+class LinearDecoder(nn.Module):
+    """The principal axes, which learn nothing."""
+
+    axes: Tensor
+    mean: Tensor
+    low: Tensor
+    high: Tensor
+
+    def __init__(self, recipe: Recipe, dimensions: int) -> None:
+        super().__init__()
+        self.register_buffer("axes", torch.zeros(dimensions, recipe.latent_size))
+        for name, value in {"low": 0.0, "mean": 0.5, "high": 1.0}.items():
+            self.register_buffer(name, torch.full((dimensions,), value))
+
+    def forward(self, codes: Tensor) -> Tensor:
+        return nn.functional.linear(codes, self.axes, self.mean).clamp(self.low, self.high)
+
+    def fit_axes(self, data: TrainingSet) -> Tensor:
+        axes, codes = _half_whitened(data, self.axes.shape[1])
+        self.load_state_dict({"axes": axes, "low": data.low, "mean": data.mean, "high": data.high})
+        return codes
+
+
+def _half_whitened(data: TrainingSet, size: int) -> tuple[Tensor, Tensor]:
+    """The leading axes, and the rows' places along them."""
+    axes, places = (one[:, :size] for one in data.principal)
+    spreads = places.std(0)
+    scales = spreads.clamp_min(1e-3 * spreads[0]).sqrt()
+    scales *= (places / scales).std()
+    unused = 0, size - len(scales)
+    return nn.functional.pad(axes * scales, unused), nn.functional.pad(places / scales, unused)
 
 
 class DecoderStep(Learner):

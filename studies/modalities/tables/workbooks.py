@@ -32,7 +32,8 @@ def read_workbook(path: Path, reading: ReadOptions) -> RawTable:
             if reading.part and reading.part not in names:
                 hint = suggestion(reading.part, names)
                 raise InputError(f"{path} has no sheet {reading.part!r}; {hint}")
-            grids = [*map(book.get_sheet_by_name, [reading.part] if reading.part else names)]
+            wanted = [reading.part] if reading.part else names
+            grids = [book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted]
     except (python_calamine.CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be read as a workbook ({error}); save it again") from error
     lengths = {grid.name: len([*islice(_lines(grid), FEWEST_ROWS)]) for grid in grids}

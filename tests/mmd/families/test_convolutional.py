@@ -11,15 +11,16 @@ from mmd.families.registry import choose_recipe
 SMALL = replace(RECIPES["convolutional"], widths=(16, 16), decoder_width=32, clusters=4)
 
 
-def test_the_mmd_net_draws_the_grain_that_no_sketch_can(textured):
+@pytest.mark.parametrize("sketch", ["decoder", "linear"])
+def test_the_mmd_net_draws_the_grain_that_no_sketch_can(textured, sketch):
     def grain(images):
         return images.diff(dim=1).square().mean().sqrt().item()
 
     images = textured(600)
     data, found = TrainingSet(images), []
     for rate in (SMALL.learning_rate, 1e-12):
-        trainer = Trainer(data, replace(SMALL, latent_size=3, learning_rate=rate))
-        trainer.advance(200)
+        trainer = Trainer(data, replace(SMALL, latent_size=3, learning_rate=rate, sketch=sketch))
+        trainer.advance(200 if rate > 1e-9 else 60)
         found.append(grain(trainer.model.sample(200)) / grain(images))
     assert 0.7 < found[0] < 1.3
     assert found[1] < 0.5

@@ -69,7 +69,7 @@ def test_importance_finds_the_one_parameter_that_matters(view, cause):
     [
         (0.5, 100, "gained 0.5 nats, which is beyond the noise (0.1 nats)."),
         (0.1, 100, "gained 0.1 nats, which is within the noise (0.1 nats)."),
-        (-3, 27, "gained nothing, so the trial's model is kept."),
+        (-3, 27, "gained nothing, so a trial's model is kept."),
     ],
 )
 def test_a_gain_is_judged_by_the_differences_on_the_same_rows(view, gain, kept, words):
@@ -91,8 +91,8 @@ def test_series_follow_the_study(view):
     record = view.record
     best = record.summary["best_trial"]["validation_log_likelihood"]
     seconds, leading, _ = zip(*series.search_history(record)[-1].points, strict=True)
-    assert (seconds, leading) == (tuple(sorted(seconds)), tuple(sorted(leading)))
-    assert (leading[-1], seconds[-1] <= record.seconds) == (best, True)
+    assert seconds == tuple(sorted(seconds))
+    assert (leading[-1], seconds[-1] <= record.seconds) == (pytest.approx(best), True)
     curves = {one.kind: len(one.lines) for one in series.learning_curves(record)}
     assert curves["pruned"] == sum(trial.state == TrialState.PRUNED for trial in record.trials)
     assert curves["pruned"] + curves["complete"] == 8

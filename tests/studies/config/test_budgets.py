@@ -35,9 +35,9 @@ def test_default_gives_way_to_a_named_count():
 
 
 @given(st.integers(60, 10**6))
-def test_timed_search_is_planned_within_half_of_the_time(seconds):
+def test_timed_search_is_planned_within_three_quarters_of_the_time(seconds):
     budget = plan(seconds=seconds)
-    assert 0.2 * seconds < COSTS.search(budget.trials, budget.iterations) <= 0.5 * seconds or (
+    assert 0.2 * seconds < COSTS.search(budget.trials, budget.iterations) <= 0.75 * seconds or (
         budget.trials == 200
     )
     assert budget.iterations <= 50_000

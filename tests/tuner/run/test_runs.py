@@ -56,13 +56,15 @@ def test_stock_optuna_opens_the_study_and_agrees_with_the_summary(finished_run):
     result = json.loads((finished_run / "summary.json").read_text())
     assert result["best_trial"]["number"] == study.best_trial.number
     assert result["best_trial"]["params"] == study.best_params
-    assert result["best_trial"]["validation_log_likelihood"] == study.best_value
+    _, earlier, last = study.best_trial.intermediate_values.values()
+    assert result["best_trial"]["validation_log_likelihood"] == last
+    assert study.best_value == pytest.approx(last + 0.4 * (last - earlier))
     assert list(study.best_trial.intermediate_values) == [3, 9, 27]
     assert sum(result["trials"].values()) == len(study.trials) == 8
     assert result["trials"]["pruned"] > 0
     assert result["recipe"] == "code"
     gains, final = result["gains"], result["final"]["validation_log_likelihood"]
-    assert gains["default"]["score"] == study.trials[0].value
+    assert gains["default"]["score"] == study.trials[0].intermediate_values[27]
     parts = gains["default"]["score"], gains["search"]["gain"], gains["promotion"]["gain"]
     assert sum(parts) == pytest.approx(final)
 
@@ -130,7 +132,7 @@ def test_copying_model_is_neither_promoted_nor_kept_over_an_honest_one(tmp_path,
 def test_fidelity_objective_steers_the_trials_and_the_stored_model(tmp_path):
     record = small_run(tmp_path, objective="fidelity")
     best, final = record.summary["best_trial"], record.summary["final"]
-    assert record.trials[best["number"]].value == best["fidelity"]
+    assert last_values(record.trials[best["number"]]) == pytest.approx([best["fidelity"]])
     assert all(0 < v < 1 for trial in record.trials for v in trial.intermediate_values.values())
     legs = [leg["fidelity"] for leg in record.full_run["scores"]]
     assert final["validation_fidelity"] == max(best["fidelity"], *legs)
@@ -272,10 +274,31 @@ def test_time_budget_sets_the_counts(tmp_path, monkeypatch):
     monkeypatch.setattr(Optimiser, "step", slow_step)
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
-    record = small_run(tmp_path, BudgetRequest(seconds=20), runtime=Runtime(device="cpu"))
-    assert record.settings.budget.trials == len(record.trials) > 1
+    record = small_run(tmp_path, BudgetRequest(seconds=12), runtime=Runtime(device="cpu"))
+    assert record.settings.budget.trials >= len(record.trials) >= 1
     assert record.summary["final"]["iterations"] > record.settings.budget.iterations
-    assert 16 < record.seconds <= 20
+    assert 8 < record.seconds <= 12
+
+
+def test_a_settled_run_ends_early_unless_the_user_gave_its_count(tmp_path, monkeypatch):
+    monkeypatch.setitem(
+        PRESETS,
+        "digits",
+        replace(PRESETS["digits"], budget=Budget(final_iterations=400, iterations=9)),
+    )
+    validate, scores = validation.Validator.validate, []
+
+    def flat(referee, model, objective):
+        scores.append(scores[0] if scores else validate(referee, model, objective))
+        return scores[0]
+
+    monkeypatch.setattr(validation.Validator, "validate", flat)
+    options = {"recipe": "plain", "assignments": ["batch_size=16"]}
+    early = small_run(tmp_path, BudgetRequest(trials=1), **options)
+    assert (early.summary["final"]["iterations"], early.full_run["settled"]) == (100, True)
+    assert "ended early" in report_of(tmp_path)
+    whole = small_run(tmp_path, BudgetRequest(final_iterations=400))
+    assert (whole.summary["final"]["iterations"], "settled" in whole.full_run) == (400, False)
 
 
 def test_failed_write_leaves_the_old_file(tmp_path):

@@ -1,0 +1,41 @@
+import optuna
+import pytest
+
+from tuner.search.pacing import has_settled, search_share
+
+
+def trial(earlier, last, **attributes):
+    return optuna.create_trial(
+        value=last,
+        intermediate_values={100: earlier, 300: last},
+        user_attrs={"copies": False} | attributes,
+    )
+
+
+@pytest.mark.parametrize(
+    ("trials", "reach", "share"),
+    [
+        ([trial(0, 8), trial(0, 7)], 900, 0.2),  # The default leads, and still climbs.
+        ([trial(8, 7), trial(8, 6)], 900, 0.75),  # It overfits.
+        ([trial(0, 8, nearness=0.01)], 900, 0.75),
+        ([trial(0, 6), trial(2, 10)], 900, 0.5),  # The search has gained 4, and the leader would.
+        ([trial(0, 6), trial(2, 10)], 2_700, 2 / 3),
+    ],
+)
+def test_the_search_gets_the_time_that_training_on_would_not_repay(trials, reach, share):
+    assert search_share(trials, reach) == pytest.approx(share)
+
+
+@pytest.mark.parametrize(
+    ("scores", "copying", "settled"),
+    [
+        ([1, 0], [], False),
+        ([1, 3, 2, 3], [], True),
+        ([1, 3, 2, 3.01], [], False),
+        ([1, 2, 3], [1, 2], True),
+        ([3, 2, 1], [0, 1], False),
+    ],
+)
+def test_a_run_has_settled_once_two_legs_gain_nothing(scores, copying, settled):
+    stages = [{"score": score, "copies": index in copying} for index, score in enumerate(scores)]
+    assert has_settled(stages, "score") == settled
