@@ -136,7 +136,7 @@ class Costs:
 def plan_search(
     requested: BudgetRequest, defaults: Budget, costs: Costs, spent: float, flexible: bool = False
 ) -> Budget:
-    """With a time budget, counts that were not named are derived. `flexible` trials may be fewer."""
+    """A time budget gives the counts that were not named. `flexible` trials may be fewer."""
     if requested.seconds is None:
         return requested.over(defaults)
     budget = requested.over(Budget(trials=max(TIMED_TRIALS, ROUNDS * costs.workers)))

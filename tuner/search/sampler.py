@@ -17,7 +17,7 @@ from optuna.trial import FrozenTrial, TrialState
 from studies.config.search_spaces import Space
 from tuner.ranking import has_rank, normal_scores
 from tuner.search.cube import Cube
-from tuner.search.surrogate import PRIOR_SPREAD, around, candidates, promise
+from tuner.search.surrogate import candidates, promise
 
 STARTUP_TRIALS = 5
 REDRAWS = 100  # In a small space of whole numbers, a random point may have been tried.
@@ -53,8 +53,7 @@ class RankSampler(optuna.samplers.BaseSampler):
         start = self._cube.points([self._start])[0]
         if len(finished) < STARTUP_TRIALS:
             for _ in range(REDRAWS):
-                near, far = around(start, PRIOR_SPREAD, 1, random)[0], random.random(len(start))
-                parameters = self._cube.parameters(near if trial.number % 2 else far)
+                parameters = self._cube.parameters(random.random(len(start)))
                 if all(other.params != parameters for other in known):
                     break
             return parameters

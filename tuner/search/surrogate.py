@@ -12,7 +12,7 @@ from scipy.special import ndtr, softmax
 
 from tuner.search.cube import Array
 
-PRIOR_SPREAD, PRIOR_WEIGHT = 0.25, 1.0
+PRIOR_SPREAD, PRIOR_WEIGHT = 0.25, 0.3
 USUAL_SCALE, USUAL_NOISE, SCALE_SPREAD, SCALE_DRAWS = 0.3, 0.08, 0.7, 48
 # Ranks make much of a tiny gain. Without these two, the search creeps around its best point.
 MARGIN = 0.2  # By which a value must beat the best to count as an improvement.
@@ -24,16 +24,16 @@ FITTED_ROWS = 100  # That choose the length scales.
 MODELLED_ROWS = 500
 
 
-def around(centre: Array, spread: float, count: int, random: np.random.Generator) -> Array:
+def _around(centre: Array, spread: float, count: int, random: np.random.Generator) -> Array:
     return random.normal(centre, spread, (count, len(centre))).clip(0, 1)
 
 
 def candidates(points: Array, values: Array, start: Array, random: np.random.Generator) -> Array:
     """Points from everywhere, from the prior, and from near the best results."""
     leaders = points[values.argsort(kind="stable")[-LEADERS:]]
-    local = [around(at, spread, DRAWS, random) for at in leaders for spread in LOCAL_SPREADS]
+    local = [_around(at, spread, DRAWS, random) for at in leaders for spread in LOCAL_SPREADS]
     anywhere = random.random((2 * DRAWS, len(start)))
-    return np.concatenate([anywhere, around(start, PRIOR_SPREAD, DRAWS, random), *local])
+    return np.concatenate([anywhere, _around(start, PRIOR_SPREAD, DRAWS, random), *local])
 
 
 def promise(

@@ -13,7 +13,7 @@ LARGE = 8_000  # Values in an image, past which the net has a further level and 
 CLUSTER_ROWS = 40
 # Below this share of black or white pixels, images are photos. A decoder's sketch of one is no
 # better than the axes', so all the time goes to the MMD net.
-DRAWN, LINEAR_SIZE = 0.25, 64
+DRAWN, LINEAR_SIZE = 0.25, 128
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,10 +68,10 @@ class ConvolutionalFamily(ModelFamily):
 
     def start(self, recipe: Recipe, data: DataSpec, objective: str) -> Recipe:
         clusters = max(1, min(recipe.clusters, data.rows // CLUSTER_ROWS))
+        if data.at_bounds < DRAWN:
+            recipe = replace(recipe, sketch="linear", latent_size=LINEAR_SIZE)
         size = min(recipe.latent_size // (2 if data.rows < FEW_ROWS else 1), data.dimensions)
         recipe = replace(recipe, clusters=clusters, latent_size=size)
-        if data.at_bounds < DRAWN:
-            recipe = replace(recipe, sketch="linear", latent_size=min(size, LINEAR_SIZE))
         large = data.dimensions > LARGE
         return replace(recipe, widths=(24, 48, 64), batch_size=8) if large else recipe
 
