@@ -17,7 +17,7 @@ from mmd.transforms.rules import Rule
 # What a sound model may be off by, beyond chance. All but the third are shares of the rows.
 COLUMN_TOLERANCE, PAIR_TOLERANCE = 0.06, 0.03
 RELATION_TOLERANCE = 0.3  # Of a relation's own strength.
-RULE_TOLERANCE, IMPOSSIBLE_TOLERANCE = 0.002, 0.03
+RULE_TOLERANCE, VALUE_TOLERANCE, IMPOSSIBLE_TOLERANCE = 0.002, 0.01, 0.03
 LOST, LEAST_EXPECTED = 0.1, 15  # A value is lost under this part of at least so many samples.
 LEAST_SUPPORT = 15  # Real rows that would have two levels together, were they unrelated.
 KS_MEAN, KS_SPREAD = 0.87, 0.26  # Of Kolmogorov's distribution.
@@ -30,7 +30,9 @@ def of_table(table: Binned, rules: Sequence[tuple[str, Rule]]) -> Iterator[Check
         yield _worst_pair(table)
     if rules:
         yield max((_rule(table, *one) for one in rules), key=lambda one: one.value - one.limit)
-    yield _impossible_rows(table)
+    yield _impossible_values(table)
+    if len(table.paired) > 1:
+        yield _impossible_rows(table)
 
 
 def worst_column(table: Binned, tolerance: float = COLUMN_TOLERANCE) -> Check:
@@ -157,29 +159,40 @@ def _impossible_rows(table: Binned) -> Check:
     absent = (joint == 0) & (expected >= LEAST_SUPPORT)
     every = absent.flatten(2).flatten(0, 1).float()
 
-    def share(rows: Tensor, levels: Tensor) -> float:
+    def share(levels: Tensor) -> float:
         hot = table.one_hot(levels)
-        odd = ((hot @ every) * hot).any(1) | _outside(table, rows).any(1)
-        return float(odd.double().mean())
+        return float(((hot @ every) * hot).any(1).double().mean())
 
-    value, real = share(table.samples, made), share(table.held_out, held)
-    pairs, singles = (
-        (table.joints[0] * absent).sum((1, 3)),
-        _outside(table, table.samples).double().mean(0),
-    )
-    culprits = [int(singles.argmax())]
-    if pairs.max() > singles.max():
-        culprits = [table.paired[at] for at in sorted(divmod(int(pairs.argmax()), len(pairs)))]
+    value, real, pairs = share(made), share(held), (table.joints[0] * absent).sum((1, 3))
+    culprits = [table.paired[at] for at in sorted(divmod(int(pairs.argmax()), len(pairs)))]
     return Check(
         question=LIKENESS,
         name="impossible rows",
         label="impossible rows",
-        meaning="share of samples with a value, or a pair of values, that real rows never have",
+        meaning="share of samples with a pair of values that real rows never have",
         value=value,
         real=real,
         limit=share_limit(real, len(held), len(made), IMPOSSIBLE_TOLERANCE),
         columns=[table.names[column] for column in culprits] * bool(value),
-        problem="{value} of the samples hold values that real rows never have, most often here.",
+        problem="{value} of the samples pair values as real rows never do, most often here.",
+    )
+
+
+def _impossible_values(table: Binned) -> Check:
+    made, held = (
+        _outside(table, rows).double().mean(0) for rows in (table.samples, table.held_out)
+    )
+    value, real = float(made.max()), float(held[column := int(made.argmax())])
+    return Check(
+        question=LIKENESS,
+        name="impossible values",
+        label="impossible values",
+        meaning="share of samples with an unknown category, a new gap or a number far out of range",
+        value=value,
+        real=real,
+        limit=share_limit(real, len(table.held_out), len(table.samples), VALUE_TOLERANCE),
+        columns=[table.names[column]] * bool(value),
+        problem="{value} of the samples have a value that real rows never come near.",
     )
 
 

@@ -7,6 +7,7 @@ from mmd.audit.checks import DISCLOSURE, LIKENESS, USE, Check
 
 # These say that something is wrong, but not what. The others name a culprit, and go first.
 SYMPTOMS = ("variety", "nearness", "detection")
+CROWDING = ("closeness", "copy rate")  # Samples that crowd where the data is dense raise these too.
 
 
 def failures(checks: Sequence[Check]) -> list[Check]:
@@ -16,8 +17,9 @@ def failures(checks: Sequence[Check]) -> list[Check]:
         vague = check.label in SYMPTOMS
         size = -SYMPTOMS.index(check.label) if vague else abs(check.value - check.real)
         named = check.question == LIKENESS and bool(check.columns)
-        kind = check.question == DISCLOSURE, check.question != USE, named
-        return *kind, check.name == "collapsed", not vague, size
+        private = check.question == DISCLOSURE
+        kind = private and check.label not in CROWDING, check.question != USE, named, private
+        return *kind, not vague, size
 
     return sorted((check for check in checks if check.failed), key=order, reverse=True)
 

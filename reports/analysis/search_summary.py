@@ -45,15 +45,18 @@ def gain_sentences(view: RunView) -> list[str]:
     def size(value: float) -> str:
         return measure.difference(value, kept.validation)
 
+    def bare(value: float) -> str:
+        return size(value).split()[0]
+
     def judged(one: Mapping[str, Any]) -> str:
         side = "beyond" if one["beyond_noise"] else "within"
-        return f"gained {size(one['gain'])}, which is {side} the noise ({size(one['noise'])})."
+        return f"gained {size(one['gain'])}, which is {side} the noise ({bare(one['noise'])})."
 
     if default := found["default"]:
         first = "first trial" if "sampler" in record.settings.own else "default"
         told.append(
             f"The {first} has {measure.format(default['score'])} as a trial (noise "
-            f"{size(default['noise'])})."
+            f"{bare(default['noise'])})."
         )
     if search := found["search"]:
         if search["trial"] == 0:

@@ -67,8 +67,8 @@ def test_importance_finds_the_one_parameter_that_matters(view, cause):
 @pytest.mark.parametrize(
     ("gain", "kept", "words"),
     [
-        (0.5, 100, "gained 0.5 nats, which is beyond the noise (0.1 nats)."),
-        (0.1, 100, "gained 0.1 nats, which is within the noise (0.1 nats)."),
+        (0.5, 100, "gained 0.5 nats, which is beyond the noise (0.1)."),
+        (0.1, 100, "gained 0.1 nats, which is within the noise (0.1)."),
         (-3, 27, "gained nothing, so a trial's model is kept."),
     ],
 )

@@ -49,7 +49,7 @@ def planted(fault, real):
         ("pair", {"wrong relation", "impossible rows"}, {"plan", "spend"}),
         ("rule", {"broken rule"}, {"a", "b", "total"}),
         ("category", {"lost category", "wrong column"}, {"city"}),
-        ("invented", {"impossible rows", "wrong column"}, {"plan"}),
+        ("invented", {"impossible values"}, {"plan"}),
         ("shift", {"wrong column"}, {"weight"}),
         ("copies", {"copying"}, set()),
         ("none", set(), set()),
