@@ -36,6 +36,8 @@ def test_format_1_opens_and_gives_the_same_samples(command, root, tmp_path):
         ("format-3", "visits.csv", 3),
         ("format-4", "bookings.csv", 3),
         ("format-4-images", "small.npy", 3),
+        ("format-5", "invoices.csv", 3),
+        ("format-5-images", "small.npy", 3),
     ],
 )
 def test_study_opens_gives_the_same_samples_and_goes_on(command, root, tmp_path, name, data, seed):

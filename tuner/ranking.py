@@ -4,7 +4,7 @@ import functools
 import math
 import statistics
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,10 +80,12 @@ def measured(trial: FrozenTrial) -> list[float]:
     return [value - trial.user_attrs.get(OUTLOOK, 0) for value in expected(trial)]
 
 
-def finishers(trials: Iterable[FrozenTrial], rung: int) -> list[tuple[Values, Values]]:
-    """Each completed trial's measures at this rung, and what it is expected to end at."""
-    complete = [(rung_values(t), expected(t)) for t in trials if t.state == TrialState.COMPLETE]
-    return [(rungs[rung], end) for rungs, end in complete if rung in rungs]
+def finishers(
+    trials: Iterable[FrozenTrial], rung: int, end: Callable[[FrozenTrial], Values] = expected
+) -> list[tuple[Values, Values]]:
+    """Each completed trial's measures at this rung and at its end."""
+    complete = [(rung_values(t), end(t)) for t in trials if t.state == TrialState.COMPLETE]
+    return [(rungs[rung], last) for rungs, last in complete if rung in rungs]
 
 
 def dominates(first: Values, second: Values) -> bool:

@@ -57,13 +57,14 @@ class Matches:
             usual = torch.cat([held, others], 1).double().mean(1)
         usual[0] = max(float(held[0].double().mean()), self._by_chance)
         limits = [share_limit(one, rows, made.shape[1], MATCH_TOLERANCE) for one in usual.tolist()]
-        # A faithful model hits rows that it never saw too, where few values make up a row.
-        hits, scale = (
-            self._held_out_hits(),
-            int(self._rare.sum()) / len(self._held_out) / made.shape[1],
-        )
-        usual[0] = max(float(usual[0]), scale * hits)
-        limits[0] = max(limits[0], scale * (hits + (ERRORS - 1) * hits**0.5) + MATCH_TOLERANCE)
+        # Where few values make up a row, a faithful model hits some by chance. That shows in two
+        # ways, and each has another cause too: a record saved twice, or held-out rows trained on.
+        hits, count = self._held_out_hits(), made.shape[1]
+        scale = int(self._rare.sum()) / len(self._held_out) / count
+        twins = float(self._sizes[self._rare & (self._sizes > 1)].sum() / self._sizes.sum())
+        usual[0] = max(float(usual[0]), min(twins, scale * hits))
+        most = scale * (hits + (ERRORS - 1) * hits**0.5) + MATCH_TOLERANCE
+        limits[0] = max(limits[0], min(most, share_limit(twins, rows, count, MATCH_TOLERANCE)))
         kinds = {
             "exact matches": f"that equal one of the rare training {unit}",
             "near matches": f"five times nearer to one of the rare {unit} than to any other",

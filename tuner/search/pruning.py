@@ -10,7 +10,7 @@ import numpy as np
 from optuna.trial import FrozenTrial
 
 from studies.config.budgets import REDUCTION, WHOLE_TRIALS
-from tuner.ranking import Ranking, dominates, finishers, rung_values
+from tuner.ranking import Ranking, dominates, finishers, measured, rung_values
 
 
 def should_prune(trials: Sequence[FrozenTrial], number: int, rung: int) -> bool:
@@ -29,7 +29,7 @@ def should_prune(trials: Sequence[FrozenTrial], number: int, rung: int) -> bool:
 
 def foretells(trials: Sequence[FrozenTrial], rung: int) -> bool:
     """Whether, in each measure, most pairs of completed trials ended in their order at the rung."""
-    curves = np.array(finishers(trials, rung))
+    curves = np.array(finishers(trials, rung, measured))
     if len(curves) < WHOLE_TRIALS:
         return False
     agreement = np.sign(curves[:, None] - curves).prod(2).sum((0, 1))

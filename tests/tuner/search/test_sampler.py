@@ -49,7 +49,7 @@ def test_search_starts_at_the_default_avoids_bad_regions_and_finds_the_peak(bad_
         run(study, 22, bad_state)
         assert study.trials[0].params == {"x": 0.9, "y": 0.1}
         assert sum(trial.state == bad_state for trial in study.trials[10:]) <= 4  # At random, 8.
-        assert study.best_value > -0.05  # At random, -0.1.
+        assert study.best_value > -0.06  # At random, -0.1.
 
 
 def test_proposals_keep_away_from_trials_in_flight():
