@@ -72,7 +72,7 @@ class Binned:
         if self.nominal[column]:
             ranks = counts.argsort(descending=True, stable=True).argsort().clamp_max(last)
             places = torch.searchsorted(values, cells).clamp_max(len(values) - 1)
-            return ranks[places].masked_fill(values[places] != cells, last)
+            return torch.where(values[places] == cells, ranks[places], last)
         known = real[real < real.max()] if self.train[:, column].isnan().any() else real
         shares = torch.arange(1, last, dtype=real.dtype) / last
         edges = known.quantile(shares, interpolation="lower").unique() if len(known) else known

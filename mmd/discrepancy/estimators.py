@@ -98,7 +98,7 @@ def training_cost(samples: Tensor, data: Tensor, kernel: Kernel) -> Tensor:
         A scalar tensor: the MMD² less its data-data term. It refuses what `mmd2` does.
     """
     samples, data = as_pair(samples, data, ("samples", "data"))
-    cost: Tensor = _TrainingCost.apply(samples, data.detach(), kernel)  # type: ignore[no-untyped-call]
+    cost: Tensor = _TrainingCost.apply(samples, data.detach(), kernel)
     return cost
 
 

@@ -27,7 +27,7 @@ class ImageFeatures:
         random = torch.Generator().manual_seed(0)
         filters = torch.randn(FILTERS, channels, side, side, generator=random)
         filters -= filters.mean((2, 3), keepdim=True)
-        self._filters = functional.normalize(filters, dim=(1, 2, 3)).to(points.device)  # type: ignore[arg-type]
+        self._filters = functional.normalize(filters, dim=(1, 2, 3)).to(points.device)
         rows = thin(points, FITTED_ROWS).float()
         self._texture = _Whitening(self._responses(rows), TEXTURE_AXES)
         self._layout = _Whitening(rows, LAYOUT_AXES)

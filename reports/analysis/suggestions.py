@@ -130,7 +130,9 @@ class Suggestions:
         """This run with these options, or with a suffix a new one from its study file."""
         out = f"{self._name}-{suffix}" if suffix else self._name
         if self._in_python:
-            arguments = {"out": out} | (self._as_it_was() if suffix else {}) | options
+            arguments: dict[str, Any] = (
+                {"out": out} | (self._as_it_was() if suffix else {}) | options
+            )
             if options.keys() & {"recipe", "objective"}:  # Each has parameters of its own.
                 del arguments["parameters"]
                 arguments.pop("search", None)

@@ -68,7 +68,7 @@ class ConvolutionalFamily(ModelFamily):
 
     def start(self, recipe: Recipe, data: DataSpec, objective: str) -> Recipe:
         clusters = max(1, min(recipe.clusters, data.rows // CLUSTER_ROWS))
-        if data.at_bounds < DRAWN:
+        if data.at_bounds < DRAWN and isinstance(recipe, ConvolutionalRecipe):
             recipe = replace(recipe, sketch="linear", latent_size=LINEAR_SIZE)
         size = min(recipe.latent_size // (2 if data.rows < FEW_ROWS else 1), data.dimensions)
         recipe = replace(recipe, clusters=clusters, latent_size=size)

@@ -62,8 +62,8 @@ def gather(
 
 def protected_rows(assembly: Assembly) -> NDArray[Any]:
     """The training rows, cut to ends that are no one row's, since a model keeps their ranges."""
-    train, disclosure = assembly.values[assembly.rows["train"]], assembly.disclosure
-    if disclosure.least > 1:
+    train: NDArray[Any] = assembly.values[assembly.rows["train"]]
+    if (disclosure := assembly.disclosure).least > 1:
         rows = train.reshape(len(train), -1)
         np.clip(rows, *disclosure.ends(rows), out=rows)
     return train

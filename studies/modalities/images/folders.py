@@ -95,9 +95,8 @@ def _default_size(paths: Sequence[Path]) -> tuple[int, int]:
     probed = [_load(path, (16, 16), (0, 1)) for path in paths[:: max(1, len(paths) // PROBED)]]
     colour = any((pixels[..., :1] != pixels[..., 1:]).any() for pixels, _ in probed)
     sizes = [own for _, own in probed]
-    (width, height), count = Counter(sizes).most_common(1)[0]
-    if count < len(sizes) / 4:
-        width, height = np.median(sizes, axis=0).tolist()
+    commonest, count = Counter(sizes).most_common(1)[0]
+    width, height = np.median(sizes, axis=0).tolist() if count < len(sizes) / 4 else commonest
     shrink = min(1, math.sqrt(DEFAULT_VALUES / (width * height * (3 if colour else 1))))
     return max(2, int(width * shrink + 1e-6)), max(2, int(height * shrink + 1e-6))
 

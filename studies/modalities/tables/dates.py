@@ -56,8 +56,8 @@ def parse_dates(text: pd.Series, order: str, forced: bool) -> Parsed | None:
     if not forced:
         some = probe(text)
         days = _days(_parts(some)["date"], orders)
-        readable = np.isfinite([*days.values()]).any(0) | np.isinf([*days.values()]).any(0)
-        forced = contains(some, f"^{FOREIGN}$").mean() > 0.9
+        readable = ~np.isnan(np.array([*days.values()])).all(0)
+        forced = bool(contains(some, f"^{FOREIGN}$").mean() > 0.9)
         if readable.mean() < 0.5 and not forced:
             return None
         if contains(some, MONTH_ALONE).all() and text.nunique() <= FEW_VALUES:

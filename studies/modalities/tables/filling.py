@@ -118,7 +118,10 @@ def _fill_frame(schema: Schema, frame: pd.DataFrame, request: Filling, origin: s
             parts.setdefault(name, []).append((column, start + rows, cells))
     filled = frame.copy()
     for name, own in parts.items():
-        rows, cells = (np.concatenate([part[at] for part in own]) for at in (1, 2))
+        rows, cells = (
+            np.concatenate([one[1] for one in own]),
+            np.concatenate([one[2] for one in own]),
+        )
         filled[name] = _merged(frame[name], own[0][0], rows, cells)
     return filled
 

@@ -156,7 +156,7 @@ class _Finder:
         halves = np.array(
             [
                 0.5 / (one.scale if one.step else math.inf)
-                for one in (self._columns[i] for i in numbers)
+                for one in (self._columns[i] for i in self._numbers)
             ]
         )
         telling = some[np.argsort(-(np.nan_to_num(some) != 0).sum(1), kind="stable")[:200]]

@@ -53,8 +53,8 @@ class AllRows(LongTable):
             own, known = _codes(cells, levels)
             kept = np.flatnonzero(readable & known)
             misfits += len(cells) - len(kept)
-            values = torch.from_numpy(cells)
-            found = [rule for rule in found if rule.holds(values)[kept].all()]
+            values = torch.from_numpy(cells[kept])
+            found = [rule for rule in found if rule.holds(values).all()]
             own = own[kept[: len(codes) - count]]
             codes[count : count + len(own)] = own
             suspects.append(count + np.flatnonzero(pd.Index(_digests(own)).isin(held_out)))
@@ -128,7 +128,8 @@ def _codes(cells: Cells, levels: list[Levels]) -> tuple[Codes, NDArray[np.bool_]
 
 
 def _digests(codes: Codes) -> NDArray[Any]:
-    return codes @ np.random.RandomState(0).randint(2**63, size=codes.shape[1], dtype=np.int64)
+    weights = np.random.RandomState(0).randint(2**63, size=codes.shape[1], dtype=np.int64)
+    return np.asarray(codes @ weights)
 
 
 def _without_held_out(codes: Codes, suspects: NDArray[np.intp]) -> Codes:

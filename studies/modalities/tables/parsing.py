@@ -48,7 +48,7 @@ class Parsed:
             return next(iter(self.readings))
         option = "--" + self.option.replace("_", "-")
         ways = " or ".join(f"{option} {convention}" for convention in self.readings)
-        raise cell_error(text, differing[0], f"can be read in two ways; give {ways}")
+        raise cell_error(text, int(differing[0]), f"can be read in two ways; give {ways}")
 
 
 def probe(text: pd.Series) -> pd.Series:

@@ -89,7 +89,7 @@ def _sums(values: Cells, share: float) -> Iterator[tuple[list[int], float]]:
         giants = rows[np.abs(terms) > GIANT * np.quantile(np.abs(terms), 0.99)]
         yield giants.tolist(), DIGITS * bool(len(giants))
         near = abs(terms[-1] - before[-1] / share) < abs(terms[-1]) / 4
-        yield [rows[-1]], DIGITS * (near and abs(terms[-1]) > 2 * np.abs(terms[:-1]).max())
+        yield [int(rows[-1])], DIGITS * (near and abs(terms[-1]) > 2 * np.abs(terms[:-1]).max())
         return
     if not (np.abs(terms - before) <= 2e-3 * np.abs(terms)).any():
         return
