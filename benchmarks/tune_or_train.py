@@ -21,7 +21,7 @@ def rows(sources: Sequence[str], budget: str, seeds: int) -> Iterator[Row]:
         gain = statistics.median(tuned) - statistics.median(trained)
         noise = 2 * (sum(map(statistics.variance, (trained, tuned))) / seeds) ** 0.5
         yield {
-            "data": Path(source).name,
+            "data": Path(source.split()[0]).name,
             "train": f"{statistics.median(trained):.2f}",
             "tune": f"{statistics.median(tuned):.2f}",
             "noise": f"{noise:.2f}",
