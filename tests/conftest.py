@@ -21,7 +21,9 @@ from PIL import Image
 import cli
 from mmd import model
 from mmd.families.convolutional import step
+from studies.modalities import sample_set
 from tuner import validation
+from tuner.evaluation import inspector
 from tuner.storage.folder import RunFolder
 from tuner.storage.records import Record
 
@@ -44,6 +46,7 @@ def pytest_configure():
     os.environ["OMP_NUM_THREADS"] = "1"
     # Validation scores would take half of the tests' time. Test scores keep all their samples.
     validation.SAMPLES = 2_000
+    inspector.SAMPLES, sample_set.AUDITED_ROWS = 2_000, 1_500  # Of the baselines and the checks.
     step.PATCHES = 128  # Tiny images have few patches, and the kernel takes their number squared.
     model.CALIBRATION_ELEMENTS = 0  # So would fitting a table's cuts to more than the fewest rows.
 

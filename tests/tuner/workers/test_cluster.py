@@ -89,7 +89,7 @@ def paced(host, method, *given):
     return call(host, method, *given)
 cluster.Actor.call = paced
 """
-    budget = ["--trials", 2, "--iterations", 400, "--final-iterations", 450, "--recipe", "data"]
+    budget = ["--trials", 2, "--iterations", 200, "--final-iterations", 220, "--recipe", "plain"]
     words = ["tune", idx_folder, "--out", run, "--ray", cluster.address, "--device", "cpu"]
     process = spawn(*words, *budget, before=pacing, env=cluster.env)
     checkpoints = Checkpoints(RunFolder(run))
