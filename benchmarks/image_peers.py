@@ -21,6 +21,7 @@ from mmd.families.registry import family_of
 from mmd.numerics.planes import as_flat, as_planes
 from studies.modalities.registry import spec_of
 from tuner.request import find_data
+from tuner.run.promotion import OVERREACH
 from tuner.workers.numerics import NumericSettings
 
 BATCH, NOISE, WIDTH, FLOW_STEPS, AVERAGING = 32, 64, 32, 16, 0.995
@@ -49,7 +50,7 @@ def _row(source: str, seconds: float, name: str, rate: float) -> Row:
         recipe = family_of(recipe).start(recipe, spec_of(dataset), "texture")
         trainer = Trainer(TrainingSet(train, cpu, precision), recipe)
         left = seconds - (time.perf_counter() - started)
-        trainer.advance(int(1.3 * left / trainer.forecast().seconds_to(1_000) * 1_000), left)
+        trainer.advance(int(OVERREACH * left / trainer.forecast().seconds_to(1_000) * 1_000), left)
         sample = trainer.model.sample
     else:
         images = (2 * as_planes(train, train.shape[1:]) - 1).contiguous(

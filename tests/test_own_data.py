@@ -79,7 +79,11 @@ def test_run_and_its_samples_evaluate_to_the_summarys_measures(command, table_ru
         score = json.loads(command("evaluate", *words, "--json").out)
         assert score["log_likelihood"] == pytest.approx(final["test_log_likelihood"], abs=1e-3)
         # A file is shuffled, in case it is sorted, so metrics that take some of its rows differ.
-        for name in ("column_shapes", "pair_trends", *["classifier_auc"] * (len(words) == 1)):
+        for name in (
+            "column_shapes",
+            "pair_trends",
+            *["classifier_auc", "closeness"] * (len(words) == 1),
+        ):
             assert score[name] == pytest.approx(final[name], abs=1e-3)
 
 

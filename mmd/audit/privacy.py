@@ -33,7 +33,8 @@ class Matches:
             axes = torch.randn(train.shape[1], DIMENSIONS, generator=random) / DIMENSIONS**0.5
             self._sets = samples @ axes, train @ axes, held_out @ axes
         self._samples, train, self._held_out = self._sets
-        _, groups, self._sizes = _keys(train).unique(return_inverse=True, return_counts=True)
+        keys = _keys(train)
+        self._known, groups, self._sizes = keys.unique(return_inverse=True, return_counts=True)
         self._firsts = torch.zeros_like(self._sizes).scatter_reduce_(
             0, groups, torch.arange(len(train)), "amin", include_self=False
         )
@@ -105,7 +106,7 @@ class Matches:
     def _held_out_hits(self) -> int:
         """Samples that equal a held-out row which is like no other real row."""
         keys, counts = _keys(self._held_out).unique(return_counts=True)
-        keys = keys[(counts == 1) & ~torch.isin(keys, _keys(self._distinct))]
+        keys = keys[(counts == 1) & ~torch.isin(keys, self._known)]
         return int(torch.isin(_keys(self._samples), keys).sum())
 
     @cached_property

@@ -29,11 +29,7 @@ def of_model(inspection: Inspection, schema: Schema, real: Places = ()) -> dict[
     """`real` are the places of real rows, if the user has asked for them."""
     charts = {"distances": _distances(inspection.distances, modality_of(schema).unit)}
     if inspection.plane:
-        charts["plane"] = _plane(
-            inspection.plane,
-            schema,
-            real,
-        )
+        charts["plane"] = _plane(inspection.plane, schema, real)
     for name, draw in VIEWS.items():
         charts |= draw(view) if (view := getattr(inspection, name)) else {}
     return charts

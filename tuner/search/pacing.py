@@ -24,8 +24,10 @@ def search_share(trials: Sequence[FrozenTrial], reach: int) -> float:
         return SEARCH_LIMIT
     *_, (_, earlier), (length, last) = rungs.items()
     climb = (last[0] - earlier[0]) * FADING ** math.log(max(1, reach / length), REDUCTION)
-    if climb <= 0 or not (first := expected(trials[0])):
-        return SEARCH_LIMIT if climb <= 0 else LEAST_SEARCH
+    if climb <= 0:
+        return SEARCH_LIMIT
+    if not (first := expected(trials[0])):
+        return LEAST_SEARCH
     gain = abs(expected(leader)[0] - first[0])
     return min(SEARCH_LIMIT, max(LEAST_SEARCH, gain / (gain + climb)))
 
