@@ -49,41 +49,17 @@ class Matches:
         self._alone = len(disclosure.firsts) >= 0.95 * len(self._distinct)
 
     def checks(self, unit: str) -> Iterator[Check]:
-        made, held = self._found[0], self._matches(thin(self._held_out, CONTROL_ROWS))[0]
-        usual, rows = held.double().mean(1), held.shape[1]
+        exact, near = self._found[0].double().mean(1).tolist()
+        held_exact, held_near = self._matches(thin(self._held_out, CONTROL_ROWS))[0]
         # Each training row is held out from the others, and they are many more.
         if self._alone and len(self._distinct) > 2:
             others = self._matches(thin(self._distinct, CONTROL_ROWS), skip=1)[0]
-            rows += others.shape[1]
-            usual = torch.cat([held, others], 1).double().mean(1)
-        usual[0] = max(float(held[0].double().mean()), self._by_chance)
-        limits = [share_limit(one, rows, made.shape[1], MATCH_TOLERANCE) for one in usual.tolist()]
-        # Where few values make up a row, a faithful model hits some by chance. That shows in two
-        # ways, and each has another cause too: a record saved twice, or held-out rows trained on.
-        hits, count = self._held_out_hits(), made.shape[1]
-        scale = int(self._rare.sum()) / len(self._held_out) / count
-        twins = float(self._sizes[self._rare & (self._sizes > 1)].sum() / self._sizes.sum())
-        usual[0] = max(float(usual[0]), min(twins, scale * hits))
-        most = scale * (hits + (ERRORS - 1) * hits**0.5) + MATCH_TOLERANCE
-        limits[0] = max(limits[0], min(most, share_limit(twins, rows, count, MATCH_TOLERANCE)))
-        kinds = {
-            "exact matches": f"that equal one of the rare training {unit}",
-            "near matches": f"five times nearer to one of the rare {unit} than to any other",
-        }
-        for (label, words), own, real, limit in zip(
-            kinds.items(), made, usual.tolist(), limits, strict=True
-        ):
-            yield Check(
-                question=DISCLOSURE,
-                name="copying",
-                label=label,
-                meaning=f"share of samples {words}",
-                value=float(own.double().mean()),
-                real=real,
-                limit=limit,
-                problem=f"{{value}} of the samples are {label} of training {unit}, where real "
-                f"held-out {unit} have {{real}}.",
-            )
+            held_near = torch.cat([held_near, others[1]])
+        rows, usual = len(held_near), float(held_near.double().mean())
+        words = f"that equal one of the rare training {unit}"
+        yield _match_check("exact", words, unit, exact, *self._exact_by_chance(held_exact, rows))
+        words = f"five times nearer to one of the rare {unit} than to any other"
+        yield _match_check("near", words, unit, near, usual, self._limit(usual, rows))
 
     def at_risk(self) -> list[tuple[int, float]]:
         """Rare training rows, each with a sample's distance to it over that to the next row."""
@@ -102,6 +78,22 @@ class Matches:
         error = ((1 / len(seen) + 1 / len(unseen)) / 12) ** 0.5
         limit = 0.5 + MEMBERSHIP_TOLERANCE + (ERRORS - 1) * error
         return membership(share_below(seen, unseen), limit, unit)
+
+    def _exact_by_chance(self, held: Tensor, rows: int) -> tuple[float, float]:
+        """The usual share of exact matches, and its limit.
+
+        Where few values make up a row, a faithful model hits some by chance. That shows in two
+        ways, and each has another cause too: a record saved twice, or held-out rows trained on.
+        """
+        usual, hits = max(float(held.double().mean()), self._by_chance), self._held_out_hits()
+        scale = int(self._rare.sum()) / len(self._held_out) / len(self._samples)
+        twins = float(self._sizes[self._rare & (self._sizes > 1)].sum() / self._sizes.sum())
+        most = scale * (hits + (ERRORS - 1) * hits**0.5) + MATCH_TOLERANCE
+        limit = max(self._limit(usual, rows), min(most, self._limit(twins, rows)))
+        return max(usual, min(twins, scale * hits)), limit
+
+    def _limit(self, usual: float, rows: int) -> float:
+        return share_limit(usual, rows, len(self._samples), MATCH_TOLERANCE)
 
     def _held_out_hits(self) -> int:
         """Samples that equal a held-out row which is like no other real row."""
@@ -127,6 +119,20 @@ def _keys(rows: Tensor) -> Tensor:
     random = torch.Generator().manual_seed(0)
     weights = torch.rand(rows.shape[1], dtype=torch.float64, generator=random)
     return torch.cat([(block * weights).sum(1) for block in rows.split(CONTROL_ROWS)])
+
+
+def _match_check(kind: str, words: str, unit: str, value: float, real: float, limit: float) -> Check:
+    return Check(
+        question=DISCLOSURE,
+        name="copying",
+        label=f"{kind} matches",
+        meaning=f"share of samples {words}",
+        value=value,
+        real=real,
+        limit=limit,
+        problem=f"{{value}} of the samples are {kind} matches of training {unit}, where real "
+        f"held-out {unit} have {{real}}.",
+    )
 
 
 def membership(value: float, limit: float, unit: str) -> Check:

@@ -60,6 +60,11 @@ class Settings:
         """Whether the data was given from Python, so that no command can read it again."""
         return not self.data and self.source not in BUILT_IN
 
+    @property
+    def paced(self) -> bool:
+        """Whether the learning curves divide the time between the search and the full run."""
+        return self.command == "tune" and self.budget.timed and "trials" in self.flexible
+
     def to_toml(self) -> str:
         content, given = asdict(self), self.reading.options()
         del content["reading"]

@@ -57,7 +57,7 @@ def announce(run: Coordinator) -> None:
         else costs.full_run(0, budget.iterations) + costs.scoring
     )
     full_run = f"{budget.final_iterations:,} iterations"
-    if tuning and budget.timed and "trials" in settings.flexible:
+    if settings.paced:
         left, full_run = run.expect(work), "as many iterations as the time allows"
     elif (left := run.expect(work)) < work:
         # The full run starts where its trial ended, so that trial's time counts towards it.
@@ -66,7 +66,7 @@ def announce(run: Coordinator) -> None:
         reach = largest(lambda n: costs.training(n) <= available, budget.final_iterations)
         full_run = f"about {float(f'{reach:.2g}'):,.0f} iterations, or as many as the time allows"
     if tuning:
-        most = "up to " * (budget.timed and "trials" in settings.flexible)
+        most = "up to " * settings.paced
         plan = f"{most}{budget.trials:,} trials of {budget.iterations:,} iterations"
         log.info("Plan: %s, then the best goes on to %s.", plan, full_run)
     else:

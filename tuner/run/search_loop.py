@@ -84,12 +84,7 @@ def has_time(run: Coordinator, stretch: float = math.inf) -> bool:
     """Within the search's limit, and within so many times the share that the curves give it."""
     budget, share = run.budget, SEARCH_LIMIT
     seconds = budget.seconds - run.costs.closing
-    if (
-        budget.timed
-        and stretch < math.inf
-        and "trials" in run.settings.flexible
-        and not run.settled
-    ):
+    if run.settings.paced and stretch < math.inf and not run.settled:
         reach = largest(lambda count: run.costs.training(count) <= seconds, budget.final_iterations)
         share = min(share, stretch * search_share(run.known, reach))
     return run.spent <= share * seconds
