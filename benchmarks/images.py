@@ -14,6 +14,7 @@ from scipy.stats import spearmanr
 from benchmarks.image_judge import COUNT, ImageJudge
 from benchmarks.timing import Row, run_python
 from mmd import RECIPES, Model, Trainer, TrainingSet
+from mmd.families.convolutional.nets import ConvolutionalNets
 from mmd.families.registry import family_of
 from mmd.metrics.registry import METRICS
 from studies.data.dataset import Dataset
@@ -35,14 +36,14 @@ STOPS = (10, 25, 60, 140, 300)
 
 
 def studies(source: str, commands: Sequence[str] | None, keep: Path | None) -> Iterator[Row]:
-    judge = ImageJudge(torch.from_numpy(_dataset(source).test))
+    judge = ImageJudge(torch.from_numpy((dataset := _dataset(source)).test))
     for index, command in enumerate(commands or [STUDY]):
         with tempfile.TemporaryDirectory() as scratch:
             run = Path(keep or scratch, f"images-{index}").resolve()
             done = run_python("cli.py", *command.split(), Path(source).resolve(), "--out", run)
             run_python("cli.py", "sample", run, "-n", COUNT, "-o", run / "samples.npy")
             distance = judge.distance(torch.from_numpy(np.load(run / "samples.npy")))
-            untrained = judge.distance(without_mmd_training(run))
+            untrained = judge.distance(without_mmd_training(run, dataset))
             final = json.loads((run / "summary.json").read_text())["final"]
         yield {
             "command": f"`{command}`",
@@ -55,11 +56,14 @@ def studies(source: str, commands: Sequence[str] | None, keep: Path | None) -> I
         }
 
 
-def without_mmd_training(run: Path) -> torch.Tensor:
-    """The run's samples, with its generator's learned weights put back to their first values."""
+def without_mmd_training(run: Path, dataset: Dataset) -> torch.Tensor:
+    """The run's samples, with all that kernels trained put back to its first values."""
     model = Model.load(run / "model.safetensors")
-    fresh = Model(model.recipe, model.shape, classes=model.classes).nets.generator
-    model.nets.generator.load_state_dict(dict(fresh.named_parameters()), strict=False)
+    if isinstance(model.nets, ConvolutionalNets):  # Its decoder learns by kernels too.
+        model = Trainer(TrainingSet(torch.from_numpy(dataset.train)), model.recipe).model
+    else:
+        fresh = Model(model.recipe, model.shape, classes=model.classes).nets.generator
+        model.nets.generator.load_state_dict(dict(fresh.named_parameters()), strict=False)
     return model.sample(COUNT)
 
 

@@ -19,7 +19,7 @@ from mmd.transforms.classes import Classes
 from mmd.transforms.conditions import Conditions
 from mmd.transforms.layouts import build_transform
 
-FORMAT = 5
+FORMAT = 6
 CALIBRATION_ELEMENTS = 2**21
 CALIBRATION_ROWS = (16_384, 131_072)
 CALIBRATION_SEED = 2

@@ -38,6 +38,8 @@ def test_format_1_opens_and_gives_the_same_samples(command, root, tmp_path):
         ("format-4-images", "small.npy", 3),
         ("format-5", "invoices.csv", 3),
         ("format-5-images", "small.npy", 3),
+        ("format-5-colour", "small.npy", 3),
+        ("format-6-images", "small.npy", 3),
     ],
 )
 def test_study_opens_gives_the_same_samples_and_goes_on(command, root, tmp_path, name, data, seed):
@@ -55,6 +57,8 @@ def test_study_opens_gives_the_same_samples_and_goes_on(command, root, tmp_path,
     assert score["log_likelihood"] == pytest.approx(
         before["final"]["test_log_likelihood"], rel=0.01
     )
+    if "texture_score" in before["final"]:
+        assert score["texture_score"] == pytest.approx(before["final"]["texture_score"], rel=0.02)
     done = command("tune", "--data", run / data, "--out", run, "--final-iterations", 80)
     assert (done.status, "damaged" in done.err) == (0, False)
     legs = json.loads(command("status", run, "--json").out)["full_run"]["scores"]

@@ -121,7 +121,9 @@ def _keys(rows: Tensor) -> Tensor:
     return torch.cat([(block * weights).sum(1) for block in rows.split(CONTROL_ROWS)])
 
 
-def _match_check(kind: str, words: str, unit: str, value: float, real: float, limit: float) -> Check:
+def _match_check(
+    kind: str, words: str, unit: str, value: float, real: float, limit: float
+) -> Check:
     return Check(
         question=DISCLOSURE,
         name="copying",

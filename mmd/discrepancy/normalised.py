@@ -31,40 +31,43 @@ def normalised_gradient(
     *,
     places: tuple[Tensor, Tensor] | None = None,
     groups: int | None = None,
+    rounds: int = ROUNDS,
 ) -> Tensor:
     """(M, D), for (M, D) samples and (N, D) data, both centred. It checks nothing.
 
+    With a further first dimension, each pair of sets along it is a problem of its own.
     `places` are other coordinates of the two, in which the kernel measures their distances.
     Samples whose numbers are equal modulo `groups` were not drawn independently, and do not repel
     each other. They skip the data points of those numbers too, so a set against itself stays still.
     """
     here, there = places or (samples, data)
-    groups = groups or len(samples)
-    pull = samples - _weighted_means(here, there, data, kernel, groups)
-    push = samples - _weighted_means(here, here, samples, kernel, groups)
-    longest = LONGEST_PUSH * squared_norms(pull).sqrt_().mean()
+    groups = groups or samples.shape[-2]
+    pull = samples - _weighted_means(here, there, data, kernel, groups, rounds)
+    push = samples - _weighted_means(here, here, samples, kernel, groups, rounds)
+    longest = LONGEST_PUSH * squared_norms(pull).sqrt_().mean(-1, keepdim=True)
     shares = (longest / squared_norms(push).sqrt_()).nan_to_num_(1).clamp_max_(1)
-    return pull.addcmul_(push, shares[:, None], value=-repulsion)
+    return pull.addcmul_(push, shares[..., None], value=-repulsion)
 
 
 def _weighted_means(
-    here: Tensor, there: Tensor, values: Tensor, kernel: Kernel, groups: int
+    here: Tensor, there: Tensor, values: Tensor, kernel: Kernel, groups: int, rounds: int
 ) -> Tensor:
-    rate, resolution = kernel.rate, torch.finfo(here.dtype)
+    rate, resolution, count = kernel.rate, torch.finfo(here.dtype), here.shape[-2]
     norms = squared_norms(there).mul_(rate)
-    u = product(here * (-2 * rate), there, norms).add_(squared_norms(here)[:, None], alpha=rate)
+    u = product(here * (-2 * rate), there, norms).add_(squared_norms(here)[..., None], alpha=rate)
     floor = norms.mean().mul_(math.copysign(4 * resolution.eps, rate)).add_(resolution.tiny**0.5)
     weights = kernel.slope_(u, floor)  # Their common sign cancels below.
-    if groups == len(here):
-        weights.diagonal().zero_()
+    if groups == count:
+        weights.diagonal(0, -2, -1).zero_()
     else:
-        own = weights[:, : len(here)].unflatten(1, (-1, groups)).unflatten(0, (-1, groups))
-        own.diagonal(0, 1, 3).zero_()
-    rows = here.new_ones(len(here))
-    for _ in range(ROUNDS):
-        columns = _inverse(weights.T.mv(rows))
-        rows = _inverse(weights.mv(columns))
-    return product(weights.mul_(columns), values.T).mul_(rows[:, None])
+        own = weights[..., :count].unflatten(-1, (-1, groups)).unflatten(-3, (-1, groups))
+        own.diagonal(0, -3, -1).zero_()
+    columns = torch.ones_like(weights[..., :1, :])
+    rows = torch.ones_like(weights[..., :1]) if rounds else _inverse(weights.sum(-1, keepdim=True))
+    for _ in range(rounds):
+        columns = _inverse(rows.mT @ weights)
+        rows = _inverse(weights @ columns.mT)
+    return product(weights.mul_(columns), values.mT).mul_(rows)
 
 
 def _inverse(sums: Tensor) -> Tensor:

@@ -36,7 +36,7 @@ def normalised_gradient(
         for _ in range(rounds):
             weights = weights / weights.sum(0)
             weights = weights / weights.sum(1, keepdim=True)
-        return (weights[:, :, None] * offsets).sum(1)
+        return (weights[:, :, None] * offsets).sum(1) / weights.sum(1, keepdim=True)
 
     towards, away = pull(data), pull(samples)
     longest = longest_push * towards.norm(dim=1).mean()

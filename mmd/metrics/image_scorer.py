@@ -26,10 +26,15 @@ TIMED_ROWS = 50
 
 class ImageScorer(Scorer):
     def __init__(
-        self, coding: Transform, train: Tensor, points: Tensor, validation: Tensor
+        self,
+        coding: Transform,
+        train: Tensor,
+        points: Tensor,
+        validation: Tensor,
+        joint_window: bool = False,
     ) -> None:
         super().__init__(coding, train, points, validation, PIXELS)
-        self.features = ImageFeatures(points, validation.shape[1:])
+        self.features = ImageFeatures(points, validation.shape[1:], joint_window)
         self.validation_features = self.features(thin(self.validation_points, QUICK_ROWS))
 
     def context(self, samples: Tensor, held_out: Tensor | None, quick: bool) -> "ImageContext":

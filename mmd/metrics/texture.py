@@ -11,7 +11,8 @@ from mmd.numerics.distances import joined, thin
 from mmd.numerics.planes import as_planes, plane_shape
 
 FILTERS, SIDE, SCALES = 24, 3, 3
-TEXTURE_AXES, LAYOUT_AXES = 8, 8
+AXES = 8  # Of each part. A window in more dimensions is too wide to see much.
+COLOUR_PARTS = 4  # Of the texture. That of grey images has one.
 FITTED_ROWS = 2_000
 FAINTEST = 0.003  # Of the pixels' range. A weaker response is lost when an image is saved as bytes.
 BLOCK_PIXELS = 2**15
@@ -20,7 +21,7 @@ BLOCK_PIXELS = 2**15
 class ImageFeatures:
     """Fitted to flat training images in [0, 1], among which every feature has a variance of 1."""
 
-    def __init__(self, points: Tensor, shape: Sequence[int]) -> None:
+    def __init__(self, points: Tensor, shape: Sequence[int], joint_window: bool = False) -> None:
         self._shape, (channels, *sides) = shape, plane_shape(shape)
         self._block, side = max(1, BLOCK_PIXELS // (sides[0] * sides[1])), min(SIDE, *sides)
         self._poolings = [2**scale for scale in range(SCALES) if min(sides) >= side * 2**scale]
@@ -29,12 +30,14 @@ class ImageFeatures:
         filters -= filters.mean((2, 3), keepdim=True)
         self._filters = functional.normalize(filters, dim=(1, 2, 3)).to(points.device)
         rows = thin(points, FITTED_ROWS).float()
-        self._texture = _Whitening(self._responses(rows), TEXTURE_AXES)
-        self._layout = _Whitening(rows, LAYOUT_AXES)
+        parts = 1 if channels < 3 or joint_window else COLOUR_PARTS
+        self._texture = _Whitening(self._responses(rows), parts * AXES)
+        self._layout = _Whitening(rows, AXES)
 
-    def __call__(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """Their texture and their layout."""
-        return self._texture(self._responses(points.float())), self._layout(points.float())
+    def __call__(self, points: Tensor) -> tuple[Tensor, ...]:
+        """The parts of their texture, and their layout."""
+        texture = self._texture(self._responses(points.float()))
+        return *texture.split(AXES, 1), self._layout(points.float())
 
     def _responses(self, points: Tensor) -> Tensor:
         return joined(map(self._of_block, points.split(self._block)), len(points))

@@ -47,6 +47,18 @@ class ClusteredNoise(nn.Module):
     def offsets(self, chosen: Tensor, noise: Tensor) -> Tensor:
         return (self.factors.index_select(0, chosen) * noise[:, None]).sum(2)
 
+    def assign(self, points: Tensor, labels: Tensor | None) -> Tensor:
+        """The cluster of each of the points that it was fitted to: the nearest of its class."""
+        labels = torch.zeros_like(points[:, 0], dtype=torch.long) if labels is None else labels
+        weights = self.cumulative_weights.diff(prepend=self.cumulative_weights.new_zeros(1))
+        ends = labels.bincount().cumsum(0) / len(labels)
+        classes = torch.bucketize(self.cumulative_weights - weights / 2, ends[:-1])
+        chosen = torch.empty_like(labels)
+        for label in range(len(ends)):
+            rows, own = labels == label, ((classes == label) & (weights > 0)).nonzero()[:, 0]
+            chosen[rows] = own[nearest_mean(points[rows], self.means[own])]
+        return chosen
+
     @torch.no_grad()
     def fit(
         self, points: Tensor, labels: Tensor | None = None, disclosure: Disclosure | None = None

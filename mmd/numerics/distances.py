@@ -49,7 +49,7 @@ def as_pair(x: Tensor, y: Tensor, names: tuple[str, str], least: int = 2) -> tup
 
 
 def squared_norms(points: Tensor) -> Tensor:
-    norms: Tensor = torch.linalg.vector_norm(points, dim=1)
+    norms: Tensor = torch.linalg.vector_norm(points, dim=-1)
     return norms.square_()
 
 

@@ -20,7 +20,12 @@ use_onednn: bool | None = None
 
 
 def product(x: Tensor, y: Tensor, bias: Tensor | None = None) -> Tensor:
-    """x yᵀ + bias, for (M, D), (N, D) and (N,). No gradient flows through it."""
+    """x yᵀ + bias, for (M, D), (N, D) and (N,). No gradient flows through it.
+
+    All three may have a further first dimension, for so many separate products.
+    """
+    if x.dim() == 3:
+        return x @ y.mT if bias is None else torch.baddbmm(bias[:, None], x, y.mT)
     large = x.numel() * len(y) >= SMALL_PRODUCT
     if large and x.is_cpu and x.dtype == torch.float32 and _chooses_onednn():
         return _onednn(x, y, bias)

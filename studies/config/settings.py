@@ -19,6 +19,7 @@ BUILT_IN = ("digits", "mnist")  # The presets that have data of their own.
 # An earlier run pooled nothing and grouped no rows. It goes on so, with the same columns.
 POOLING_FORMAT = 3
 RULES_FORMAT = 4  # An earlier run goes on without rules, and by the score that its trials have.
+WINDOWS_FORMAT = 6  # An earlier run scored the texture of colour images by one window.
 REQUIRED = ("format", "command", "source", "fingerprint", "recipe", "seed", "budget")
 
 
@@ -82,6 +83,8 @@ class Settings:
             reading = ReadOptions(**content.pop("input", {}), columns=content.pop("columns"))
             if (version := content.pop("format")) < RULES_FORMAT:
                 reading = replace(reading, find_rules=False, table_memory=0, joint_window=True)
+            if version < WINDOWS_FORMAT and content.get("objective") == "texture":
+                reading = replace(reading, joint_window=True)
             if version < POOLING_FORMAT:
                 reading = replace(
                     reading,

@@ -4,6 +4,7 @@ import difflib
 import math
 import tomllib
 from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,14 @@ from mmd.families.registry import RECIPES, family_of
 from studies.durations import parse_duration
 from studies.errors import InputError, suggestion
 
-FORMAT = 5
+FORMAT = 6
 # The parameters that each format brought, with the values that an earlier run has.
 EARLIER: dict[int, dict[str, Any]] = {
     4: {"gradient": "plain", "repulsion": 1.0},
     5: {"sketch": "decoder"},
 }
+# The parameters that each format took from a recipe.
+RETIRED = {(6, "convolutional"): ("code_noise", "error_clip")}
 MAX_BYTES = 10**7
 TOP = ""
 KEYS: dict[str, dict[str, type]] = {
@@ -67,6 +70,10 @@ def read_study_file(path: Path) -> dict[str, Any]:
             earlier = content.get("format", FORMAT) < version
             if earlier and recipe and values.keys() <= family_of(recipe).settable(recipe):
                 content["parameters"] = values | content.get("parameters", {})
+        for (version, name), retired in RETIRED.items():
+            if content.get("format", FORMAT) < version and content.get("recipe") == name:
+                for section, parameter in product(("parameters", "search"), retired):
+                    content.get(section, {}).pop(parameter, None)
         kinds = content.get("columns", {})
         content["columns"] = {name: str(kind).strip().lower() for name, kind in kinds.items()}
     except OSError as error:

@@ -49,7 +49,7 @@ class ReadOptions:
     table_memory: int | None = None
     """Megabytes for all rows of a long table. With 0, only its random part is trained on."""
     joint_window: bool = False
-    """Whether a table is scored by one window on all columns, as up to format 3."""
+    """Whether one window scores all of a table's columns, or all of colour images' texture."""
     columns: dict[str, str] = field(default_factory=dict)
     """What columns are to be taken for, by name."""
 

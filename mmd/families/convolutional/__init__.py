@@ -1,4 +1,4 @@
-"""The `convolutional` family: a soft sketch of an image, to which an MMD net adds the detail."""
+"""The `convolutional` family: one MMD net sketches an image, and another adds the detail."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -8,11 +8,12 @@ from mmd.data_spec import FEW_ROWS, PIXELS, DataSpec
 from mmd.families.base import KERNEL_FIELDS, ModelFamily, Parameter, widths
 from mmd.families.recipe import Recipe
 
-SKETCH_FIELDS = ("latent_size", "code_noise", "error_clip", "decoder_width", "clusters")
+SKETCH_FIELDS = ("latent_size", "decoder_width", "clusters", "kernel", "energy_weight")
 LARGE = 8_000  # Values in an image, past which the net has a further level and a smaller batch.
 CLUSTER_ROWS = 40
+RESTRAINTS = {"decoder": 2.0, "linear": 0.4}  # A decoder's sketch leaves little to add.
 # Below this share of black or white pixels, images are photos. A decoder's sketch of one is no
-# better than the axes', so all the time goes to the MMD net.
+# better than the axes', so all the time goes to the detail.
 DRAWN, LINEAR_SIZE = 0.25, 128
 
 
@@ -22,7 +23,7 @@ class ConvolutionalRecipe(Recipe):
     """The principal components that make a code."""
     sketch: Literal["decoder", "linear"] = "decoder"
     """What draws a code: a net that learns to, or the principal axes alone."""
-    restraint: Annotated[float, 0, 100] = 0.4
+    restraint: Annotated[float, 0, 100] = RESTRAINTS["decoder"]
     """How strongly an image is held to its sketch, beside the kernel's gradient."""
 
 
@@ -30,14 +31,11 @@ RECIPE = ConvolutionalRecipe(
     name="convolutional",
     space="convolutional",
     bandwidth=0.15,
-    gradient="normalised",
     widths=(32, 64),
     activation="relu",
     latent_size=96,
-    learning_rate=3e-3,
+    learning_rate=4e-3,
     batch_size=16,
-    code_noise=0.2,
-    error_clip=0.05,
 )
 NOTE = "a convolutional MMD net that adds detail to sketches, trained by kernels on patches"
 
@@ -57,19 +55,22 @@ class ConvolutionalFamily(ModelFamily):
         return step | KERNEL_FIELDS | {*SKETCH_FIELDS, "sketch", "spread", "repulsion", "restraint"}
 
     def search_space(self, recipe: Recipe, data: DataSpec, objective: str) -> dict[str, Parameter]:
+        assert isinstance(recipe, ConvolutionalRecipe)
+        restraint = RESTRAINTS[recipe.sketch]
         return {
             "bandwidth": Parameter(0.1, 0.25),
             **widths(recipe, 24, 96),
-            "learning_rate": Parameter(1e-3, 6e-3),
+            "learning_rate": Parameter(1.5e-3, 8e-3),
             "repulsion": Parameter(0.96, 1.02, log=False),
-            "restraint": Parameter(0.25, 1.0),
+            "restraint": Parameter(restraint / 2, restraint * 2.5),
             "spread": Parameter(0.95, 1.15, log=False),
         }
 
     def start(self, recipe: Recipe, data: DataSpec, objective: str) -> Recipe:
         clusters = max(1, min(recipe.clusters, data.rows // CLUSTER_ROWS))
         if data.at_bounds < DRAWN and isinstance(recipe, ConvolutionalRecipe):
-            recipe = replace(recipe, sketch="linear", latent_size=LINEAR_SIZE)
+            restraint = RESTRAINTS["linear"]
+            recipe = replace(recipe, sketch="linear", latent_size=LINEAR_SIZE, restraint=restraint)
         size = min(recipe.latent_size // (2 if data.rows < FEW_ROWS else 1), data.dimensions)
         recipe = replace(recipe, clusters=clusters, latent_size=size)
         large = data.dimensions > LARGE

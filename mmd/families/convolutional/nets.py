@@ -1,13 +1,15 @@
 """Clustered noise makes a code, the decoder a sketch of it, and the refiner an image of that."""
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from mmd.families.convolutional import ConvolutionalFamily, ConvolutionalRecipe
+from mmd.families.convolutional.decoder_step import BANDWIDTH, DecoderStep
 from mmd.families.convolutional.refiner import Refiner
-from mmd.families.convolutional.sketch import Decoder, DecoderStep, LinearDecoder
+from mmd.families.convolutional.sketch import Decoder, LinearDecoder
 from mmd.families.convolutional.step import PatchStep
 from mmd.families.generator_step import kernel_of
 from mmd.families.nets import Nets
@@ -16,7 +18,7 @@ from mmd.numerics.planes import as_flat, as_planes, plane_shape
 from mmd.training.stages import DecoderStage, GeneratorStep, Stage
 from mmd.training.training_set import TrainingSet
 
-DECODER_STEPS = 2  # For each iteration.
+DECODER_STEPS = 3  # For each iteration.
 BLOCK_PIXELS = 2**17
 
 
@@ -43,7 +45,9 @@ class ConvolutionalNets(Nets):
         step = PatchStep(self.generator, recipe, kernel, *sources, self.noise_size, data, seed)
         if isinstance(self.decoder, LinearDecoder):
             return Stage(data, {}), step
-        learner = DecoderStep(recipe, self.decoder, codes, data, seed)
+        members = self.clusters.assign(codes, data.labels)
+        kernel = kernel_of(replace(recipe, bandwidth=BANDWIDTH), self.parts, 1.0)
+        learner = DecoderStep(self.decoder, self.clusters, members, kernel, data, seed)
         return DecoderStage("decoder", learner, key, DECODER_STEPS), step
 
     @classmethod

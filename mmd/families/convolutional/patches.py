@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-SCALES = ((3, 1), (5, 1), (5, 2), (5, 4), (5, 8))  # A patch's side, and that of a pooled pixel.
+SCALES = ((3, 1), (5, 1), (3, 2), (3, 4), (3, 8))  # A patch's side, and that of a pooled pixel.
 LEAST_SIDE = 7  # Of a pooled image, for any scale but the first.
 FITTED_PATCHES = 32  # Of each image.
 WHITENING = 0.125  # The power of each principal axis's variance by which it is divided.

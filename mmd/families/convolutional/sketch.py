@@ -1,17 +1,13 @@
-"""Sketches: a code is an image's leading principal components, and a decoder draws it softly."""
+"""Sketches: a code is an image's leading principal components, and a decoder draws it."""
 
 import torch
 from torch import Tensor, nn
 
 from mmd.families.recipe import Recipe
 from mmd.nets.mlp import BoundedMLP
-from mmd.training.loop import Learner, Stream
-from mmd.training.stages import DECODER_BATCH
 from mmd.training.training_set import TrainingSet
 
 LAYERS = 3
-LEARNING_RATE = 2e-3
-WEIGHT_DECAY = 0.05
 FIRST_SHARE = 0.1  # Of its usual weights, what the MLP's last layer starts with.
 
 
@@ -68,32 +64,3 @@ def _half_whitened(data: TrainingSet, size: int) -> tuple[Tensor, Tensor]:
     scales *= (places / scales).std()
     unused = 0, size - len(scales)
     return nn.functional.pad(axes * scales, unused), nn.functional.pad(places / scales, unused)
-
-
-class DecoderStep(Learner):
-    """It learns each image from its noisy code, so that any code nearby gives a likely one."""
-
-    def __init__(
-        self, recipe: Recipe, decoder: Decoder, codes: Tensor, data: TrainingSet, seed: int
-    ) -> None:
-        super().__init__(
-            decoder, data, seed, learning_rate=LEARNING_RATE, weight_decay=WEIGHT_DECAY
-        )
-        self._decoder, self._codes, self._code_noise = decoder, codes, recipe.code_noise
-        span = (data.high.max() - data.low.min()).item()
-        self._clip, self._weight = recipe.error_clip * span, span / (DECODER_BATCH * data.median**2)
-
-    def prepare(self, step: int) -> None:
-        self.draw(Stream.AUTOENCODER, step)
-
-    def draws(self) -> tuple[Tensor, Tensor]:
-        (count, size), random = self._codes.shape, self.random[Stream.AUTOENCODER]
-        rows = torch.randint(count, (DECODER_BATCH,), generator=random, device=random.device)
-        return torch.randn(DECODER_BATCH, size, generator=random, device=random.device), rows
-
-    def forward(self, noise: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
-        codes = self._codes.index_select(0, rows).add_(noise, alpha=self._code_noise)
-        with self.autocast:
-            logits = self._decoder.logits(codes)
-        error = self._decoder.bound(logits.detach()).sub_(self.data.points.index_select(0, rows))
-        return logits, error.clamp_(-self._clip, self._clip).mul_(self._weight)

@@ -77,7 +77,7 @@ class Images(Arrays):
     ) -> Scorer:
         from mmd.metrics.image_scorer import ImageScorer
 
-        return ImageScorer(coding, train, points, validation)
+        return ImageScorer(coding, train, points, validation, schema.joint_window)
 
     def inspect(self, samples: SampleSet, missing: Tensor, excess: Tensor) -> Json:
         from studies.modalities.images.inspection import sheets

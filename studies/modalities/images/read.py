@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from studies.data.dataset import Dataset
@@ -43,7 +44,7 @@ def assemble_images(blocks: Sequence[RawArray], reading: ReadOptions) -> Dataset
             f"have {sides[1]}x{sides[0]}; shrink them, or give a folder, which is resized"
         )
     images = gather(blocks, reading, "images", lambda block: as_pixels(block.values))
-    images.unit = "images"
+    images.unit, images.schema = "images", replace(images.schema, joint_window=reading.joint_window)
     images.split(personal=not first.pictures)
     if not first.pictures and reading.real_images is None:
         images.notes.append(

@@ -24,6 +24,15 @@ def test_it_is_the_float64_reference(kernel, rows, device):
     torch.testing.assert_close(found.cpu().double(), wanted, rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.parametrize("rounds", [0, ROUNDS])
+def test_each_pair_of_sets_in_a_batch_is_a_problem_of_its_own(kernel, rounds, device):
+    samples, data = torch.randn(3, 12, 5) + 0.5, torch.randn(3, 20, 5)
+    found = normalised_gradient(samples.to(device), data.to(device), kernel, rounds=rounds)
+    for own, *pair in zip(found.cpu().double(), samples, data, strict=True):
+        wanted = reference.normalised_gradient(*pair, kernel, 1, rounds, LONGEST_PUSH)
+        torch.testing.assert_close(own, wanted, rtol=1e-3, atol=1e-4)
+
+
 @pytest.mark.parametrize("groups", [None, 5])
 def test_the_data_itself_is_a_fixed_point(kernel, groups):
     data = 2 * torch.rand(40, 3) - 1

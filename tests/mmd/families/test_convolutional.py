@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import pytest
@@ -8,7 +9,9 @@ from mmd.data_spec import PIXELS, DataSpec
 from mmd.families.convolutional.patches import Patches
 from mmd.families.registry import choose_recipe
 
-SMALL = replace(RECIPES["convolutional"], widths=(16, 16), decoder_width=32, clusters=4)
+SMALL = replace(
+    RECIPES["convolutional"], widths=(16, 16), decoder_width=32, clusters=4, restraint=0.4
+)
 
 
 @pytest.mark.parametrize("sketch", ["decoder", "linear"])
@@ -24,6 +27,23 @@ def test_the_mmd_net_draws_the_grain_that_no_sketch_can(textured, sketch):
         found.append(grain(trainer.model.sample(200)) / grain(images))
     assert 0.7 < found[0] < 1.3
     assert found[1] < 0.5
+
+
+def test_kernels_teach_the_decoder_to_draw_bars_where_the_axes_draw_smears():
+    def grey(images):
+        return ((images - 0.5).abs() < 0.3).float().mean()
+
+    tops, lefts = torch.randint(8, (2, 800, 1, 1))
+    steps = torch.arange(9)
+    images = ((steps[:, None] == tops) | (steps == lefts)).float()
+    trainer = Trainer(
+        TrainingSet(images), replace(SMALL, latent_size=14, decoder_width=64, clusters=20)
+    )
+    before = trainer.model.sample(500)
+    list(trainer.stage.learn(80, math.inf))
+    after = trainer.model.sample(500)
+    assert grey(after) < grey(before) / 3
+    assert after.var(0).sum() / images.var(0).sum() == pytest.approx(1, abs=0.2)
 
 
 @pytest.mark.parametrize("shape", [(7, 10), (9, 6, 3), (3, 9, 6), (1, 8, 8), (30, 17, 1)])

@@ -52,3 +52,14 @@ def test_repeated_rows_and_constant_columns_stay_finite():
     assert torch.cdist(samples, points[:2]).amin(1).quantile(0.5) < 0.5
     assert samples.isfinite().all()
     assert samples[:, 0].abs().max() < 0.01
+
+
+def test_a_point_is_assigned_to_the_nearest_cluster_of_its_own_class():
+    points, labels = torch.randn(600, 2), torch.arange(600) % 3 % 2
+    noise = ClusteredNoise(40, 2)
+    noise.fit(points, labels)
+    chosen = noise.assign(points, labels)
+    first, second = (chosen[labels == label].unique() for label in (0, 1))
+    assert (first.tolist(), second.tolist()) == ([*range(10)], [*range(10, 15)])
+    nearest = torch.cdist(points[labels == 1], noise.means[second]).argmin(1)
+    assert chosen[labels == 1].equal(second[nearest])
