@@ -6,9 +6,16 @@ from typing import Annotated, ClassVar, Literal
 
 from mmd.data_spec import FEW_ROWS, PIXELS, DataSpec
 from mmd.families.base import KERNEL_FIELDS, ModelFamily, Parameter, widths
-from mmd.families.recipe import Recipe
+from mmd.families.recipe import Rate, Recipe
 
-SKETCH_FIELDS = ("latent_size", "decoder_width", "clusters", "kernel", "energy_weight")
+SKETCH_FIELDS = (
+    "latent_size",
+    "clusters",
+    "decoder_width",
+    "decoder_rate",
+    "kernel",
+    "energy_weight",
+)
 LARGE = 8_000  # Values in an image, past which the net has a further level and a smaller batch.
 CLUSTER_ROWS = 40
 RESTRAINTS = {"decoder": 2.0, "linear": 0.4}  # A decoder's sketch leaves little to add.
@@ -23,6 +30,8 @@ class ConvolutionalRecipe(Recipe):
     """The principal components that make a code."""
     sketch: Literal["decoder", "linear"] = "decoder"
     """What draws a code: a net that learns to, or the principal axes alone."""
+    decoder_rate: Rate = 2e-3
+    """That net's learning rate."""
     restraint: Annotated[float, 0, 100] = RESTRAINTS["decoder"]
     """How strongly an image is held to its sketch, beside the kernel's gradient."""
 

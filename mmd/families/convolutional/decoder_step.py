@@ -25,7 +25,6 @@ WIDER, NARROWING = 2.0, 150
 CLUSTERS, SKETCHES, IMAGES = 8, 32, 48
 FEWEST_MEMBERS = 8  # The sketches of a smaller cluster would be drawn to single images.
 LEAST_DISTANCE = 0.003  # Of the data's median, for quarters that are blank throughout a cluster.
-LEARNING_RATE = 2e-3
 WEIGHT_DECAY = 0.05
 
 
@@ -38,12 +37,11 @@ class DecoderStep(Learner):
         clusters: ClusteredNoise,
         members: Tensor,
         kernel: Kernel,
+        rate: float,
         data: TrainingSet,
         seed: int,
     ) -> None:
-        super().__init__(
-            decoder, data, seed, learning_rate=LEARNING_RATE, weight_decay=WEIGHT_DECAY
-        )
+        super().__init__(decoder, data, seed, learning_rate=rate, weight_decay=WEIGHT_DECAY)
         self._decoder, self._clusters, self._kernel = decoder, clusters, kernel
         self._rows, self._sizes = members.argsort(stable=True), members.bincount()
         self._widening = torch.ones((), device=data.device)

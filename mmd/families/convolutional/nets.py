@@ -47,7 +47,9 @@ class ConvolutionalNets(Nets):
             return Stage(data, {}), step
         members = self.clusters.assign(codes, data.labels)
         kernel = kernel_of(replace(recipe, bandwidth=BANDWIDTH), self.parts, 1.0)
-        learner = DecoderStep(self.decoder, self.clusters, members, kernel, data, seed)
+        learner = DecoderStep(
+            self.decoder, self.clusters, members, kernel, recipe.decoder_rate, data, seed
+        )
         return DecoderStage("decoder", learner, key, DECODER_STEPS), step
 
     @classmethod

@@ -37,7 +37,7 @@ DATA = replace(
     gradient="normalised",
     widths=(384, 384, 384),
     activation="silu",
-    latent_size=12,
+    latent_size=11,
     learning_rate=4e-3,
     batch_size=384,
 )

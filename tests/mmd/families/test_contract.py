@@ -46,7 +46,8 @@ def test_the_mmd_net_learns_what_nothing_else_in_the_model_can(name, data_for, d
         assert samples.shape == data.values.shape
         return mmd2(samples, rows, Laplacian(3))
 
-    assert distance(recipe) < distance(replace(recipe, learning_rate=1e-12)) / 2
+    still = dict.fromkeys({"learning_rate", "decoder_rate"} & vars(recipe).keys(), 1e-12)
+    assert distance(recipe) < distance(replace(recipe, **still)) / 2
 
 
 def test_training_does_not_depend_on_the_units_of_the_data(recipe, data_for):

@@ -26,5 +26,6 @@ def test_fresh_images_win_the_texture_score_where_blur_wins_the_papers(textured,
     for name, score in scores.items():
         assert score["texture_score"] < sound["texture_score"] - 2 * sound["texture_error"], name
     assert scores["blurred"]["log_likelihood"] > sound["log_likelihood"]
+    assert len(scorer.features(fresh.flatten(1))) == (5 if channels else 2)
     (estimate,) = scorer.estimate(fresh, [METRICS["texture_score"]])
     assert estimate == pytest.approx(scorer.score(fresh).measures()["texture_score"])

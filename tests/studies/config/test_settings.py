@@ -35,8 +35,8 @@ def test_settings_read_back(tmp_path, save):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("format = 5", "format = 6", "its format is 6"),
-        ("format = 5", "", "no 'format'"),
+        ("format = 6", "format = 7", "its format is 7"),
+        ("format = 6", "", "no 'format'"),
         ("seed = 0", "seed = ", "line"),
         ("seed = 0", 'seed = "0"', "seed"),
         ("trials = 40", "trials = 0", "trials"),
