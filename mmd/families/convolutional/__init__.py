@@ -18,6 +18,7 @@ SKETCH_FIELDS = (
 )
 LARGE = 8_000  # Values in an image, past which the net has a further level and a smaller batch.
 CLUSTER_ROWS = 40
+MANY_ROWS, WIDE_DECODER = 20_000, 384
 RESTRAINTS = {"decoder": 2.0, "linear": 0.4}  # A decoder's sketch leaves little to add.
 # Below this share of black or white pixels, images are photos. A decoder's sketch of one is no
 # better than the axes', so all the time goes to the detail.
@@ -42,7 +43,7 @@ RECIPE = ConvolutionalRecipe(
     bandwidth=0.15,
     widths=(32, 64),
     activation="relu",
-    latent_size=96,
+    latent_size=64,
     learning_rate=4e-3,
     batch_size=16,
 )
@@ -82,6 +83,8 @@ class ConvolutionalFamily(ModelFamily):
             recipe = replace(recipe, sketch="linear", latent_size=LINEAR_SIZE, restraint=restraint)
         size = min(recipe.latent_size // (2 if data.rows < FEW_ROWS else 1), data.dimensions)
         recipe = replace(recipe, clusters=clusters, latent_size=size)
+        if data.rows >= MANY_ROWS:
+            recipe = replace(recipe, decoder_width=WIDE_DECODER)
         large = data.dimensions > LARGE
         return replace(recipe, widths=(24, 48, 64), batch_size=8) if large else recipe
 

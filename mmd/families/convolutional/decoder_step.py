@@ -17,12 +17,13 @@ from mmd.numerics.planes import as_planes
 from mmd.training.loop import Learner, Stream
 from mmd.training.training_set import TrainingSet
 
-BANDWIDTH = 0.25  # Where two of a cluster's images are about 1 apart.
+BANDWIDTH = 0.15  # Where two of a cluster's images are about 1 apart.
 # The kernel starts this much wider, and loses half of that in so many steps. Under a narrow one,
 # the first grey sketches would all go to the commonest shape.
-WIDER, NARROWING = 2.0, 150
-# In a step. With far fewer sketches than images, a cluster's sketches would spread too widely.
-CLUSTERS, SKETCHES, IMAGES = 8, 32, 48
+WIDER, NARROWING = 4.0, 100
+# In a step. With far fewer sketches than that, they would spread too widely.
+CLUSTERS, SKETCHES, IMAGES = 8, 32, 64
+REPULSION = 0.97  # At 1, they go on spreading as long as the decoder learns.
 FEWEST_MEMBERS = 8  # The sketches of a smaller cluster would be drawn to single images.
 LEAST_DISTANCE = 0.003  # Of the data's median, for quarters that are blank throughout a cluster.
 WEIGHT_DECAY = 0.05
@@ -82,7 +83,9 @@ class DecoderStep(Learner):
         distances = torch.linalg.vector_norm(true, dim=(1, 2), keepdim=True) * (2 / IMAGES) ** 0.5
         distances = (distances + LEAST_DISTANCE * data.median) * self._widening
         # Sinkhorn's scaling would tie sketches to images that are not their nearest, and blur them.
-        moves = normalised_gradient(made / distances, true / distances, self._kernel, rounds=0)
+        moves = normalised_gradient(
+            made / distances, true / distances, self._kernel, REPULSION, rounds=0
+        )
         moves *= distances / (len(codes) * data.median)
         moves = moves.unflatten(0, (CLUSTERS, 4)).transpose(1, 2).reshape(len(codes), -1)
         # They go to the logits as they are, or a pixel that is wrongly black could never change.
