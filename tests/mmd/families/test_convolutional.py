@@ -40,7 +40,7 @@ def test_kernels_teach_the_decoder_to_draw_bars_where_the_axes_draw_smears():
         TrainingSet(images), replace(SMALL, latent_size=14, decoder_width=64, clusters=20)
     )
     before = trainer.model.sample(500)
-    list(trainer.stage.learn(80, math.inf))
+    list(trainer.stage.learn(150, math.inf))
     after = trainer.model.sample(500)
     assert grey(after) < grey(before) / 3
     assert after.var(0).sum() / images.var(0).sum() == pytest.approx(1, abs=0.2)
