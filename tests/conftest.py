@@ -20,6 +20,7 @@ from PIL import Image
 
 import cli
 from mmd import model
+from mmd.families.code import autoencoder
 from mmd.families.convolutional import decoder_step, step
 from studies.modalities import sample_set
 from tuner import validation
@@ -48,7 +49,7 @@ def pytest_configure():
     validation.SAMPLES = 2_000
     inspector.SAMPLES, sample_set.AUDITED_ROWS = 2_000, 1_500  # Of the baselines and the checks.
     step.PATCHES = 128  # Tiny images have few patches, and the kernel takes their number squared.
-    decoder_step.CLUSTERS = 4
+    decoder_step.CLUSTERS, autoencoder.DECODER_BATCH = 3, 96  # Tiny data needs no large batches.
     model.CALIBRATION_ELEMENTS = 0  # So would fitting a table's cuts to more than the fewest rows.
 
 

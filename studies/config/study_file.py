@@ -17,6 +17,7 @@ FORMAT = 6
 EARLIER: dict[int, dict[str, Any]] = {
     4: {"gradient": "plain", "repulsion": 1.0},
     5: {"sketch": "decoder"},
+    6: {"decoder_rate": 2e-3},
 }
 # The parameters that each format took from a recipe.
 RETIRED = {(6, "convolutional"): ("code_noise", "error_clip")}

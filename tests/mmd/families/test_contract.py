@@ -40,14 +40,17 @@ def test_the_mmd_net_learns_what_nothing_else_in_the_model_can(name, data_for, d
     recipe, rows = replace(RECIPES[name], widths=(32, 32), **small), blobs(1_200)
     data = data_for(recipe, rows, device)
 
-    def distance(recipe):
-        (trainer := Trainer(data, recipe)).advance(600)
+    def distance(recipe, iterations):
+        (trainer := Trainer(data, recipe)).advance(iterations)
         samples = trainer.model.sample(len(rows)).cpu()
         assert samples.shape == data.values.shape
         return mmd2(samples, rows, Laplacian(3))
 
     still = dict.fromkeys({"learning_rate", "decoder_rate"} & vars(recipe).keys(), 1e-12)
-    assert distance(recipe) < distance(replace(recipe, **still)) / 2
+    iterations = 250 if name == "convolutional" else 600
+    # Only the autoencoder would go on learning.
+    untrained = distance(replace(recipe, **still), iterations if name == "code" else 1)
+    assert distance(recipe, iterations) < untrained / 2
 
 
 def test_training_does_not_depend_on_the_units_of_the_data(recipe, data_for):
@@ -59,15 +62,15 @@ def test_training_does_not_depend_on_the_units_of_the_data(recipe, data_for):
     torch.testing.assert_close(samples[1:], samples[:1] * 2, rtol=0, atol=0.05)
 
 
-@pytest.mark.parametrize("stop_at_tick", [7, 45, 59])
-def test_saving_and_loading_in_mid_leg_changes_nothing(recipe, data_for, stop_at_tick):
+def test_saving_and_loading_in_mid_leg_changes_nothing(recipe, data_for):
     unbroken = Trainer(data_for(recipe, blobs()), recipe)
     unbroken.advance(20)
     states = [unbroken.state() for _ in unbroken.leg(80)]
-    resumed = Trainer(data_for(recipe, blobs()), recipe)
-    resumed.load(states[stop_at_tick * len(states) // 60])
-    resumed.advance(80)
-    assert same(resumed.state(), unbroken.state())
+    for tick in (7, 45, 59):
+        resumed = Trainer(data_for(recipe, blobs()), recipe)
+        resumed.load(states[tick * len(states) // 60])
+        resumed.advance(80)
+        assert same(resumed.state(), unbroken.state()), tick
 
 
 def test_seed_decides_the_model_and_global_randomness_is_left_alone(recipe, data_for, device):
