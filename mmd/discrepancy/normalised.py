@@ -62,8 +62,9 @@ def _weighted_means(
     else:
         own = weights[..., :count].unflatten(-1, (-1, groups)).unflatten(-3, (-1, groups))
         own.diagonal(0, -3, -1).zero_()
-    columns = torch.ones_like(weights[..., :1, :])
-    rows = torch.ones_like(weights[..., :1]) if rounds else _inverse(weights.sum(-1, keepdim=True))
+    if not rounds:
+        return product(weights, values.mT).mul_(_inverse(weights.sum(-1, keepdim=True)))
+    rows = torch.ones_like(weights[..., :1])
     for _ in range(rounds):
         columns = _inverse(rows.mT @ weights)
         rows = _inverse(weights @ columns.mT)

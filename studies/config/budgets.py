@@ -95,6 +95,8 @@ class Costs:
     """From scratch to this many iterations."""
     scoring: float
     """Of one model, with its side metrics."""
+    opening: float = 0.0
+    """Start-up, reading the data and measuring all this."""
     workers: int = 1
     """Trials at once."""
     gain: float = 1.0
@@ -134,13 +136,13 @@ class Costs:
 
 
 def plan_search(
-    requested: BudgetRequest, defaults: Budget, costs: Costs, spent: float, flexible: bool = False
+    requested: BudgetRequest, defaults: Budget, costs: Costs, flexible: bool = False
 ) -> Budget:
     """A time budget gives the counts that were not named. `flexible` trials may be fewer."""
     if requested.seconds is None:
         return requested.over(defaults)
     budget = requested.over(Budget(trials=max(TIMED_TRIALS, ROUNDS * costs.workers)))
-    available = budget.seconds - spent - costs.closing
+    available = budget.seconds - costs.opening - costs.closing
     share = SEARCH_SHARE * available
 
     iterations = budget.iterations
@@ -149,7 +151,9 @@ def plan_search(
         if requested.trials is None:
             useful = min(USEFUL_ITERATIONS, budget.iterations)
             least = LEAST_SEARCH * available + 2 * costs.scoring
-            iterations = max(iterations, largest(lambda n: costs.search(2, n) <= least, useful))
+            fewest = 2 * costs.workers
+            fitting = largest(lambda n: costs.search(fewest, n) <= least, useful)
+            iterations = max(iterations, fitting)
         iterations = max(iterations, min(FEWEST_ITERATIONS, budget.iterations))
     most = max(MAX_TIMED_TRIALS, budget.trials)
     trials = requested.trials or max(
@@ -158,13 +162,13 @@ def plan_search(
     due = 1 if flexible or requested.trials is None else trials
     _require(
         budget.seconds,
-        spent + costs.closing + costs.search(due, iterations) / SEARCH_LIMIT,
+        costs.opening + costs.closing + costs.search(due, iterations) / SEARCH_LIMIT,
         f"{due:,} trial{'s' * (due != 1)} of {iterations:,} iterations",
     )
     return replace(budget, trials=trials, iterations=iterations)
 
 
-def plan_training(requested: BudgetRequest, defaults: Budget, costs: Costs, spent: float) -> Budget:
+def plan_training(requested: BudgetRequest, defaults: Budget, costs: Costs) -> Budget:
     """The budget of one model without a search: a single trial that is also the full run."""
     timed = requested.seconds is not None
     iterations = _either(
@@ -174,7 +178,7 @@ def plan_training(requested: BudgetRequest, defaults: Budget, costs: Costs, spen
         defaults
     )
     fewest = min(FEWEST_ITERATIONS, iterations)
-    needed = spent + costs.closing + costs.trial(fewest)
+    needed = costs.opening + costs.closing + costs.trial(fewest)
     _require(budget.seconds, needed, f"{fewest:,} iterations")
     return budget
 

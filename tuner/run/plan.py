@@ -56,12 +56,13 @@ def plan(job: Job, start: Start, allocation: WorkerAllocation, started: float) -
     costs = Costs(
         training=measurement.forecast.seconds_to,
         scoring=measurement.scoring,
+        opening=time.monotonic() - started,
         workers=allocation.workers,
         gain=allocation.gain,
     ).affording(start.budget.seconds)
     settings = job.settings
     if job.record is None:
-        given = start.request.requested, start.location.budget, costs, time.monotonic() - started
+        given = start.request.requested, start.location.budget, costs
         tuning, flexible = settings.command == "tune", "trials" in settings.flexible
         budget = plan_search(*given, flexible) if tuning else plan_training(*given)
         settings = replace(settings, budget=budget)

@@ -98,7 +98,7 @@ def read(start: Start) -> Job:
         folder=start.folder,
         settings=settings,
         recipe=recipe,
-        space=space_of(settings, recipe, dataset),
+        space=space_of(settings, recipe, dataset, start.record),
         dataset=dataset,
         runtime=request.runtime,
         record=start.record,

@@ -1,6 +1,7 @@
 """From a request, its data and any stored run to settings that leave nothing open."""
 
 from dataclasses import replace
+from typing import cast
 
 from mmd import Recipe
 from mmd.data_spec import DataSpec
@@ -15,6 +16,7 @@ from studies.sources.location import HELD_OUT, DataLocation
 from studies.sources.presets import PRESETS
 from tuner.request import Request
 from tuner.storage.folder import RunFolder
+from tuner.storage.records import Record
 
 
 def resolve(
@@ -82,12 +84,17 @@ def resolve(
     )
 
 
-def space_of(settings: Settings, recipe: Recipe, dataset: Dataset) -> spaces.Space:
+def space_of(
+    settings: Settings, recipe: Recipe, dataset: Dataset, record: Record | None
+) -> spaces.Space:
     if settings.command != "tune":
         return {}
     # A run that stored no bounds has the ranges for plentiful data.
     data = spec_of(dataset) if settings.search else DataSpec()
     usual = spaces.search_space(recipe, settings.objective, data)
+    # Optuna refuses to change a parameter's scale, whatever its family's range is today.
+    if record and record.trials:
+        usual |= cast(spaces.Space, record.trials[0].distributions)
     return spaces.with_bounds(usual, recipe, settings.search)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from studies.config.budgets import REDUCTION, SEARCH_LIMIT, largest
+from studies.config.budgets import LEAST_SEARCH, REDUCTION, SEARCH_LIMIT, largest
 from studies.config.objectives import COPIES, OWN, describe
 from studies.errors import InputError, RunError
 from studies.log import log
@@ -18,6 +18,7 @@ from tuner.run.proposals import next_trial, suggest
 from tuner.search.pacing import search_share
 from tuner.search.pruning import should_prune
 from tuner.storage.checkpoints import of_trial
+from tuner.storage.gains import search_gain
 from tuner.storage.records import REASON, STATE_NAMES, begun
 from tuner.workers.messages import Task, TaskResult
 
@@ -82,12 +83,17 @@ def search(run: Coordinator, *, begin: bool = True) -> FrozenTrial:
 
 def has_time(run: Coordinator, stretch: float = math.inf) -> bool:
     """Within the search's limit, and within so many times the share that the curves give it."""
-    budget, share = run.budget, SEARCH_LIMIT
-    seconds = budget.seconds - run.costs.closing
-    if run.settings.paced and stretch < math.inf and not run.settled:
-        reach = largest(lambda count: run.costs.training(count) <= seconds, budget.final_iterations)
-        share = min(share, stretch * search_share(run.known, reach))
-    return run.spent <= share * seconds
+    budget, costs = run.budget, run.costs
+    seconds = budget.seconds - costs.opening - costs.closing
+    searched = run.spent - costs.opening
+    if searched > SEARCH_LIMIT * seconds:
+        return False
+    if not run.settings.paced or run.settled or searched <= stretch * LEAST_SEARCH * seconds:
+        return True
+    reach = largest(lambda count: costs.training(count) <= seconds, budget.final_iterations)
+    gain = search_gain(run.settings, run.known, {})
+    share = search_share(run.known, reach, gain["noise"] if gain else 0)
+    return searched <= stretch * share * seconds
 
 
 def seconds_left(run: Coordinator, trials: Sequence[FrozenTrial]) -> float:

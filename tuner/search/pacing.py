@@ -13,11 +13,12 @@ FADING = 0.5  # Of what one rung gains, about what the next does.
 IDLE_LEGS = 2
 
 
-def search_share(trials: Sequence[FrozenTrial], reach: int) -> float:
+def search_share(trials: Sequence[FrozenTrial], reach: int, noise: float = 0) -> float:
     """Of a time budget in which one model could `reach` so many iterations.
 
     The search and the full run both gain with the logarithm of their time. So the best split is in
-    the ratio of what the search has gained to what the leader would still gain at that reach.
+    the ratio of what three times as much gains in each: in trials, beyond the `noise` of their
+    scores, and in the leader's iterations at that reach.
     """
     leader = Ranking.of(trials).leader
     if leader is None or copying(leader.user_attrs) or len(rungs := rung_values(leader)) < 2:
@@ -28,7 +29,8 @@ def search_share(trials: Sequence[FrozenTrial], reach: int) -> float:
         return SEARCH_LIMIT
     if not (first := expected(trials[0])):
         return LEAST_SEARCH
-    gain = abs(expected(leader)[0] - first[0])
+    triplings = max(1, math.log(len(trials), REDUCTION))
+    gain = max(0, abs(expected(leader)[0] - first[0]) - noise) / triplings
     return min(SEARCH_LIMIT, max(LEAST_SEARCH, gain / (gain + climb)))
 
 

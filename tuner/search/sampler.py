@@ -17,14 +17,15 @@ from optuna.trial import FrozenTrial, TrialState
 from studies.config.search_spaces import Space
 from tuner.ranking import has_rank, normal_scores
 from tuner.search.cube import Cube
-from tuner.search.surrogate import candidates, promise
+from tuner.search.surrogate import MIDDLE, candidates, promise
 
 STARTUP_TRIALS = 5
+FAR = 0.15  # From the middle of the ranges, for a start after which the middle is worth a trial.
 REDRAWS = 100  # In a small space of whole numbers, a random point may have been tried.
 
 
 class RankSampler(optuna.samplers.BaseSampler):
-    """Trial 0 is `start`, the next few are random, and the rest maximise expected improvement.
+    """Trial 0 is `start`, the next few lie around the middle, and the rest go by the surrogate.
 
     A proposal depends only on the seed, the trial's number and the earlier trials, so a resumed
     study never repeats itself. Trials with no score yet count as middling, which turns it away.
@@ -50,10 +51,11 @@ class RankSampler(optuna.samplers.BaseSampler):
         finished = [other for other in known if has_rank(other)]
         unknown = [t for t in known if not has_rank(t) and t.state != TrialState.WAITING]
         random = np.random.default_rng(self._seed_for(trial))
-        start = self._cube.points([self._start])[0]
         if len(finished) < STARTUP_TRIALS:
-            for _ in range(REDRAWS):
-                parameters = self._cube.parameters(random.random(len(start)))
+            draws = random.beta(2, 2, (REDRAWS, len(self._space)))
+            if trial.number == 1 and self._cube.points([self._start]).var(mean=MIDDLE) > FAR**2:
+                draws[0] = MIDDLE
+            for parameters in map(self._cube.parameters, draws):
                 if all(other.params != parameters for other in known):
                     break
             return parameters
@@ -62,10 +64,8 @@ class RankSampler(optuna.samplers.BaseSampler):
         # Two measures count by the worse, after a random handicap that aims at a part of the front.
         values = (measures + random.normal(size=(len(measures), 1))).min(0)
         values = np.pad(values - values.mean(), (0, len(unknown)))
-        options = self._cube.allowed(candidates(points, values, start, random))
-        return self._cube.parameters(
-            options[promise(options, points, values, start, random).argmax()]
-        )
+        options = self._cube.allowed(candidates(points, values, random))
+        return self._cube.parameters(options[promise(options, points, values, random).argmax()])
 
     def sample_independent(
         self,

@@ -1,7 +1,7 @@
 """Where to look next in the unit cube: a Gaussian process's expected improvement, under a prior.
 
-The prior is a Gaussian around the starting point. Its weight fades as results come in, so a poor
-start delays the search but does not trap it.
+A range is drawn around what tends to work, so the prior is a Gaussian around its middle. That does
+not depend on the first trial, which may be a poor one, and its weight fades as results come in.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy.special import ndtr, softmax
 
 from tuner.search.cube import Array
 
-PRIOR_SPREAD, PRIOR_WEIGHT = 0.25, 0.3
+MIDDLE, PRIOR_SPREAD = 0.5, 0.25
 USUAL_SCALE, USUAL_NOISE, SCALE_SPREAD, SCALE_DRAWS = 0.3, 0.08, 0.7, 48
 # Ranks make much of a tiny gain. Without these two, the search creeps around its best point.
 MARGIN = 0.2  # By which a value must beat the best to count as an improvement.
@@ -28,17 +28,16 @@ def _around(centre: Array, spread: float, count: int, random: np.random.Generato
     return random.normal(centre, spread, (count, len(centre))).clip(0, 1)
 
 
-def candidates(points: Array, values: Array, start: Array, random: np.random.Generator) -> Array:
+def candidates(points: Array, values: Array, random: np.random.Generator) -> Array:
     """Points from everywhere, from the prior, and from near the best results."""
     leaders = points[values.argsort(kind="stable")[-LEADERS:]]
     local = [_around(at, spread, DRAWS, random) for at in leaders for spread in LOCAL_SPREADS]
-    anywhere = random.random((2 * DRAWS, len(start)))
-    return np.concatenate([anywhere, _around(start, PRIOR_SPREAD, DRAWS, random), *local])
+    middle = np.full(points.shape[1], MIDDLE)
+    anywhere = random.random((2 * DRAWS, len(middle)))
+    return np.concatenate([anywhere, _around(middle, PRIOR_SPREAD, DRAWS, random), *local])
 
 
-def promise(
-    options: Array, points: Array, values: Array, start: Array, random: np.random.Generator
-) -> Array:
+def promise(options: Array, points: Array, values: Array, random: np.random.Generator) -> Array:
     """How much each option is worth a trial, given `values` of about unit spread at `points`."""
     order = values.argsort(kind="stable")[::-1]
     fitted, modelled = (_spanning(order, rows) for rows in (FITTED_ROWS, MODELLED_ROWS))
@@ -53,9 +52,9 @@ def promise(
     spread = np.sqrt((1 - explained).clip(1e-9))
     z = (weights @ between - (among @ weights).max() - MARGIN) / spread
     improvement = spread * (z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))
-    log_prior = -np.square((options - start) / PRIOR_SPREAD).sum(1) / 2
+    log_prior = -np.square((options - MIDDLE) / PRIOR_SPREAD).sum(1) / 2
     new = cdist(options, points).min(1) > LEAST_DISTANCE
-    weighted: Array = new * improvement * np.exp(PRIOR_WEIGHT * log_prior / len(points))
+    weighted: Array = new * improvement * np.exp(log_prior / len(points))
     return weighted
 
 

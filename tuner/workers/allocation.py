@@ -20,7 +20,7 @@ from tuner.workers.streams import STREAMS
 MOST_WORKERS = 1_024
 # A search below these is over before processes would have earned back their start.
 BRIEF_STEPS = 600
-BRIEF_SECONDS = 90
+BRIEF_SECONDS = 45
 USUAL_BYTES = 2**30  # Of a process in training.
 LEAST_BYTES = 2**28
 

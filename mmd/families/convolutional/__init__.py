@@ -18,6 +18,7 @@ SKETCH_FIELDS = (
 )
 LARGE = 8_000  # Values in an image, past which the net has a further level and a smaller batch.
 CLUSTER_ROWS = 40
+LONGEST_CODE = 96  # That is searched for a decoder.
 MANY_ROWS, WIDE_DECODER = 20_000, 384
 RESTRAINTS = {"decoder": 2.0, "linear": 0.4}  # A decoder's sketch leaves little to add.
 # Below this share of black or white pixels, images are photos. A decoder's sketch of one is no
@@ -65,16 +66,20 @@ class ConvolutionalFamily(ModelFamily):
         return step | KERNEL_FIELDS | {*SKETCH_FIELDS, "sketch", "spread", "repulsion", "restraint"}
 
     def search_space(self, recipe: Recipe, data: DataSpec, objective: str) -> dict[str, Parameter]:
+        """Without `spread` and `repulsion`. Any Parzen score gains a little from less variety."""
         assert isinstance(recipe, ConvolutionalRecipe)
         restraint = RESTRAINTS[recipe.sketch]
-        return {
+        space = {
             "bandwidth": Parameter(0.1, 0.25),
             **widths(recipe, 24, 96),
             "learning_rate": Parameter(1.5e-3, 8e-3),
-            "repulsion": Parameter(0.96, 1.02, log=False),
-            "restraint": Parameter(restraint / 2, restraint * 2.5),
-            "spread": Parameter(0.95, 1.15, log=False),
+            "restraint": Parameter(restraint / 2, restraint * 2),
         }
+        if recipe.sketch == "decoder":
+            longest = max(2, min(data.dimensions, LONGEST_CODE))
+            space["latent_size"] = Parameter(max(1, longest // 4), longest, log=False)
+            space["decoder_rate"] = Parameter(1.5e-3, 8e-3)
+        return space
 
     def start(self, recipe: Recipe, data: DataSpec, objective: str) -> Recipe:
         clusters = max(1, min(recipe.clusters, data.rows // CLUSTER_ROWS))

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -16,11 +17,11 @@ from studies.durations import format_duration, parse_duration
 from studies.errors import InputError
 from studies.sources.presets import PRESETS
 
-COSTS = Costs(training=lambda iterations: 0.007 * iterations, scoring=3.0)
+COSTS = Costs(training=lambda iterations: 0.007 * iterations, scoring=3.0, opening=6)
 
 
 def plan(**requested):
-    return plan_search(BudgetRequest(**requested), PRESETS["mnist"].budget, COSTS, spent=6)
+    return plan_search(BudgetRequest(**requested), PRESETS["mnist"].budget, COSTS)
 
 
 def test_defaults_are_the_papers():
@@ -43,6 +44,15 @@ def test_timed_search_is_planned_within_three_quarters_of_the_time(seconds):
     assert budget.iterations <= 50_000
 
 
+def test_under_a_tight_budget_more_workers_buy_more_trials_and_not_longer_ones():
+    alone, pair = (
+        plan_search(BudgetRequest(seconds=60), Budget(), replace(COSTS, workers=n, gain=n))
+        for n in (1, 2)
+    )
+    assert pair.iterations == alone.iterations < 450
+    assert pair.trials > alone.trials
+
+
 def test_named_counts_survive_a_time_budget():
     assert plan(seconds=600, trials=5).trials == 5
     assert plan(seconds=600, trials=5).iterations > plan(seconds=600).iterations
@@ -60,7 +70,7 @@ def test_impossible_budget_names_one_that_works(named):
 
 
 def test_timed_training_is_limited_by_time_alone():
-    budget = plan_training(BudgetRequest(seconds=60), PRESETS["digits"].budget, COSTS, spent=6)
+    budget = plan_training(BudgetRequest(seconds=60), PRESETS["digits"].budget, COSTS)
     assert (budget.trials, budget.final_iterations) == (1, 1_000_000)
 
 

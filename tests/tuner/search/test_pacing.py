@@ -20,10 +20,16 @@ def trial(earlier, last, **attributes):
         ([trial(0, 8, nearness=0.01)], 900, 0.75),
         ([trial(0, 6), trial(2, 10)], 900, 0.5),  # The search has gained 4, and the leader would.
         ([trial(0, 6), trial(2, 10)], 2_700, 2 / 3),
+        ([trial(0, 6)] * 8 + [trial(2, 10)], 900, 1 / 3),  # Its 4 took two triplings of the trials.
     ],
 )
 def test_the_search_gets_the_time_that_training_on_would_not_repay(trials, reach, share):
     assert search_share(trials, reach) == pytest.approx(share)
+
+
+def test_a_lead_within_the_noise_earns_the_search_no_time():
+    shares = [search_share([trial(0, 6), trial(2, 10)], 900, noise) for noise in (2, 4, 9)]
+    assert shares == pytest.approx([1 / 3, 0.2, 0.2])
 
 
 @pytest.mark.parametrize(

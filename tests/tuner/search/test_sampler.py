@@ -52,6 +52,13 @@ def test_search_starts_at_the_default_avoids_bad_regions_and_finds_the_peak(bad_
         assert study.best_value > -0.06  # At random, -0.1.
 
 
+@pytest.mark.parametrize(("x", "tried"), [(0.9, True), (0.55, False)])
+def test_the_middle_is_tried_second_unless_the_start_lies_there(x, tried):
+    study = optuna.create_study(sampler=RankSampler(SPACE, {"x": x, "y": 0.5}, 0))
+    second = [study.ask(SPACE).params for _ in range(2)][1]
+    assert (second == {"x": 0.5, "y": 0.5}) == tried
+
+
 def test_proposals_keep_away_from_trials_in_flight():
     def spacing(in_flight, seed):
         study, points = study_with(seed=seed), []
