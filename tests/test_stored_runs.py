@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mmd.families.base import Parameter
+from mmd.families.code import CodeFamily
+
 
 def read_samples(path):
     semicolons = ";" in path.read_text()
@@ -65,13 +68,14 @@ def test_study_opens_gives_the_same_samples_and_goes_on(command, root, tmp_path,
     assert [leg["iterations"] for leg in legs] == [before["final"]["iterations"], 80]
 
 
-def test_search_goes_on_in_ranges_that_its_family_no_longer_has(command, root, tmp_path, trials_of):
-    run = shutil.copytree(root / "tests/stored/format-6-images", tmp_path / "run")
-    count = len(trials_of(run)) + 1
-    assert command("tune", "--data", run / "small.npy", "--out", run, "--trials", count).status == 0
-    first, *_, last = trials = trials_of(run)
-    assert (len(trials), last.distributions) == (count, first.distributions)
-    assert "spread" in last.params
+def test_search_goes_on_in_ranges_that_its_family_no_longer_has(
+    command, finished_run, tmp_path, trials_of, monkeypatch
+):
+    run = shutil.copytree(finished_run, tmp_path / "run")
+    monkeypatch.setattr(CodeFamily, "search_space", lambda *_: {"bandwidth": Parameter(1.0, 2.0)})
+    assert command("tune", "--out", run, "--trials", 9).status == 0
+    first, *_, last = trials_of(run)
+    assert (last.number, last.distributions) == (8, first.distributions)
 
 
 def test_earlier_runs_study_file_trains_it_again_under_the_rule(command, root, tmp_path):
