@@ -34,6 +34,13 @@ class Metric:
     error = ""
     """The key of its standard error, if scores hold that beside it."""
 
+    unseen_gain = 0.0
+    """What a doubling of the iterations counts for, where the metric is blind to late progress."""
+
+    def credit(self, iterations: float) -> float:
+        """What is added to it when models of different iterations are compared."""
+        return self.unseen_gain * math.log2(max(1, iterations))
+
     def compute(self, context: Any) -> float:
         return float(pkgutil.resolve_name(self.function)(context))
 
@@ -84,6 +91,7 @@ class LogLikelihood(Metric):
 
 class TextureScore(Metric):
     title, error = "validation texture score (nats)", "texture_error"
+    unseen_gain = 0.05  # About its noise between two good models.
 
     def number(self, value: float) -> str:
         return f"{value:.2f}"

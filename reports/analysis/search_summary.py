@@ -74,6 +74,12 @@ def gain_sentences(view: RunView) -> list[str]:
     if promotion := found["promotion"]:
         paid = promotion["gain"] or kept.iterations > record.settings.budget.iterations
         outcome = judged(promotion) if paid else "gained nothing, so a trial's model is kept."
+        if promotion["gain"] < 0:
+            near = measure.credit(kept.iterations) - measure.credit(
+                record.settings.budget.iterations
+            )
+            reason = "trained longer" if -promotion["gain"] <= near else "copies less"
+            outcome = f"scored {size(-promotion['gain'])} lower, and is kept because it {reason}."
         told.append(f"The full run {outcome}")
     return told
 

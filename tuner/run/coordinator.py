@@ -17,7 +17,7 @@ from studies.config.search_spaces import with_parameters
 from studies.config.settings import Settings
 from studies.log import log
 from studies.modalities.registry import modality_of
-from tuner.provenance import ValidationResult
+from tuner.provenance import ModelProvenance, ValidationResult
 from tuner.ranking import OUTLOOK, PENALTY, RUNGS, Ranking, penalty
 from tuner.run.plan import Plan
 from tuner.run.read import Job
@@ -215,7 +215,10 @@ class Coordinator:
     def offer(self, trial: int, outcome: TaskResult) -> None:
         assert outcome.model is not None
         assert outcome.verdict is not None
-        self.best.offer(trial, outcome.model, outcome.verdict, self.ranking)
+        origin = ModelProvenance(
+            trial=trial, iterations=outcome.iterations, verdict=outcome.verdict
+        )
+        self.best.offer(outcome.model, origin, self.ranking)
 
     def report(self, trial: optuna.Trial, iteration: int, values: Values) -> None:
         if len(values) == 1:

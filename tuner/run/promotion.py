@@ -7,7 +7,7 @@ from typing import Any
 from optuna.trial import FrozenTrial, TrialState
 
 from studies.config.budgets import SHORTEST_LEG, Budget, largest, next_stop
-from studies.config.objectives import COPIES, OBJECTIVES, describe, values_of
+from studies.config.objectives import COPIES, describe, metrics_maximised, values_of
 from studies.errors import RunError
 from studies.log import log
 from tuner.ranking import last_values, rung_values
@@ -121,10 +121,11 @@ def _full_run(
 
 def _may_end(run: Coordinator, trial: int, history: dict[str, Any], budget: Budget) -> bool:
     """A count that the user gave, to the study or to a promotion, is run in full."""
-    keys, own = OBJECTIVES[run.settings.objective], run.trial(trial).user_attrs
+    metrics = metrics_maximised(run.settings.objective)
+    own = run.trial(trial).user_attrs | {"iterations": run.budget.iterations}
     short = [own] * (run.settings.command == "tune" and COPIES in own)
     flexible = "final_iterations" in run.settings.flexible and budget == run.budget
-    return flexible and len(keys) == 1 and has_settled(short + history["scores"], keys[0])
+    return flexible and len(metrics) == 1 and has_settled(short + history["scores"], metrics[0])
 
 
 def _survived(outcome: TaskResult) -> TaskResult:

@@ -9,7 +9,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from studies.config.budgets import LEAST_SEARCH, REDUCTION, SEARCH_LIMIT, largest
-from studies.config.objectives import COPIES, OWN, describe
+from studies.config.objectives import COPIES, OWN, describe, metrics_maximised
 from studies.errors import InputError, RunError
 from studies.log import log
 from tuner.ranking import OUTLOOK, Ranking, outlook, rung_values
@@ -92,7 +92,8 @@ def has_time(run: Coordinator, stretch: float = math.inf) -> bool:
         return True
     reach = largest(lambda count: costs.training(count) <= seconds, budget.final_iterations)
     gain = search_gain(run.settings, run.known, {})
-    share = search_share(run.known, reach, gain["noise"] if gain else 0)
+    metric = metrics_maximised(run.settings.objective)[0]
+    share = search_share(run.known, metric, reach, gain["noise"] if gain else 0)
     return searched <= stretch * share * seconds
 
 

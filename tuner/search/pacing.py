@@ -6,6 +6,7 @@ from typing import Any
 
 from optuna.trial import FrozenTrial
 
+from mmd.metrics.registry import Metric
 from studies.config.budgets import LEAST_SEARCH, REDUCTION, SEARCH_LIMIT
 from tuner.ranking import Ranking, copying, expected, rung_values
 
@@ -13,7 +14,9 @@ FADING = 0.5  # Of what one rung gains, about what the next does.
 IDLE_LEGS = 2
 
 
-def search_share(trials: Sequence[FrozenTrial], reach: int, noise: float = 0) -> float:
+def search_share(
+    trials: Sequence[FrozenTrial], metric: Metric, reach: int, noise: float = 0
+) -> float:
     """Of a time budget in which one model could `reach` so many iterations.
 
     The search and the full run both gain with the logarithm of their time. So the best split is in
@@ -25,6 +28,7 @@ def search_share(trials: Sequence[FrozenTrial], reach: int, noise: float = 0) ->
         return SEARCH_LIMIT
     *_, (_, earlier), (length, last) = rungs.items()
     climb = (last[0] - earlier[0]) * FADING ** math.log(max(1, reach / length), REDUCTION)
+    climb += metric.credit(REDUCTION)
     if climb <= 0:
         return SEARCH_LIMIT
     if not (first := expected(trials[0])):
@@ -34,7 +38,7 @@ def search_share(trials: Sequence[FrozenTrial], reach: int, noise: float = 0) ->
     return min(SEARCH_LIMIT, max(LEAST_SEARCH, gain / (gain + climb)))
 
 
-def has_settled(stages: Sequence[Mapping[str, Any]], key: str) -> bool:
+def has_settled(stages: Sequence[Mapping[str, Any]], metric: Metric) -> bool:
     """Whether the last legs, which took three quarters of the iterations, gained nothing at all."""
-    merits = [(-copying(stage), stage[key]) for stage in stages]
+    merits = [(-copying(one), one[metric.key] + metric.credit(one["iterations"])) for one in stages]
     return len(merits) > IDLE_LEGS and max(merits[-IDLE_LEGS:]) <= max(merits[:-IDLE_LEGS])

@@ -4,10 +4,11 @@ from pathlib import Path
 
 from mmd import Model
 from mmd.nets.parts import OURS, Parts
+from studies.config.objectives import metrics_maximised
 from studies.errors import InputError, user_input
 from studies.files import write
 from studies.log import log
-from tuner.provenance import ValidationResult
+from tuner.provenance import ModelProvenance
 from tuner.ranking import Ranking, copying
 from tuner.storage.folder import RunFolder
 
@@ -17,6 +18,7 @@ class BestModel:
 
     def __init__(self, folder: RunFolder, objective: str) -> None:
         self._folder, self._objective = folder, objective
+        self._metrics = metrics_maximised(objective)
         self.origin = folder.read_provenance()
         self.was_lost = self.origin is None and folder.checkpoints.exists()
         """Whether there was training before this command, but no model of it."""
@@ -38,15 +40,18 @@ class BestModel:
             if (earlier := self._aside(trial)).exists():
                 self._store(earlier.read_bytes())
 
-    def offer(self, trial: int, model: bytes, result: ValidationResult, ranking: Ranking) -> None:
-        def merit(number: int, verdict: ValidationResult) -> tuple[float, ...]:
-            values, copies = verdict.values(self._objective), copying(verdict.metrics())
-            return number == self._imposed, *ranking.merit(values, copies)
+    def offer(self, model: bytes, origin: ModelProvenance, ranking: Ranking) -> None:
+        def merit(one: ModelProvenance) -> tuple[float, ...]:
+            pairs = zip(self._metrics, one.verdict.values(self._objective), strict=True)
+            values = [value + metric.credit(one.iterations) for metric, value in pairs]
+            return one.trial == self._imposed, *ranking.merit(
+                values, copying(one.verdict.metrics())
+            )
 
         if (kept := self.origin) is not None:
-            if merit(trial, result) <= merit(kept.trial, kept.verdict):
+            if merit(origin) <= merit(kept):
                 return
-            if kept.trial == self.picked != trial:
+            if kept.trial == self.picked != origin.trial:
                 self._put_aside(kept.trial)
         self._store(model)
 

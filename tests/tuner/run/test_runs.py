@@ -97,6 +97,23 @@ def test_bad_full_run_leaves_the_trials_model(tmp_path, monkeypatch, harm):
     assert ("reason" in record.full_run) == (harm == "diverges")
 
 
+@pytest.mark.parametrize(("loss", "kept"), [(0.03, 60), (0.3, 18)])
+def test_longer_trained_images_are_kept_unless_they_score_clearly_lower(
+    tmp_path, monkeypatch, loss, kept
+):
+    validate, scores = validation.Validator.validate, iter([0, -loss])
+
+    def declining(*arguments):
+        verdict = validate(*arguments)
+        extra = verdict.score.extra | {"texture_score": next(scores)}
+        return replace(verdict, score=replace(verdict.score, extra=extra))
+
+    monkeypatch.setattr(validation.Validator, "validate", declining)
+    record = small_run(tmp_path, replace(SMALL, trials=1), "texture")
+    assert record.summary["final"]["kept_iteration"] == kept
+    assert ("is kept because it trained longer" in report_of(tmp_path)) == (kept == 60)
+
+
 def test_copying_model_is_recognised(monkeypatch):
     dataset = PRESETS["digits"].load(None)
     data = TrainingSet(torch.from_numpy(dataset.train))

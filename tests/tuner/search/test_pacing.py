@@ -1,7 +1,10 @@
 import optuna
 import pytest
 
+from mmd.metrics.registry import METRICS
 from tuner.search.pacing import has_settled, search_share
+
+SCORE, TEXTURE = METRICS["log_likelihood"], METRICS["texture_score"]
 
 
 def trial(earlier, last, **attributes):
@@ -24,11 +27,11 @@ def trial(earlier, last, **attributes):
     ],
 )
 def test_the_search_gets_the_time_that_training_on_would_not_repay(trials, reach, share):
-    assert search_share(trials, reach) == pytest.approx(share)
+    assert search_share(trials, SCORE, reach) == pytest.approx(share)
 
 
 def test_a_lead_within_the_noise_earns_the_search_no_time():
-    shares = [search_share([trial(0, 6), trial(2, 10)], 900, noise) for noise in (2, 4, 9)]
+    shares = [search_share([trial(0, 6), trial(2, 10)], SCORE, 900, noise) for noise in (2, 4, 9)]
     assert shares == pytest.approx([1 / 3, 0.2, 0.2])
 
 
@@ -43,5 +46,15 @@ def test_a_lead_within_the_noise_earns_the_search_no_time():
     ],
 )
 def test_a_run_has_settled_once_two_legs_gain_nothing(scores, copying, settled):
-    stages = [{"score": score, "copies": index in copying} for index, score in enumerate(scores)]
-    assert has_settled(stages, "score") == settled
+    stages = [
+        {SCORE.key: score, "copies": index in copying, "iterations": 2**index}
+        for index, score in enumerate(scores)
+    ]
+    assert has_settled(stages, SCORE) == settled
+
+
+@pytest.mark.parametrize(("loss", "overfits"), [(0.02, False), (0.2, True)])
+def test_under_the_texture_score_only_a_clear_decline_ends_training(loss, overfits):
+    stages = [{TEXTURE.key: -loss * index, "iterations": 2**index} for index in range(3)]
+    assert has_settled(stages, TEXTURE) == overfits
+    assert search_share([trial(0, -loss)], TEXTURE, 300) == (0.75 if overfits else 0.2)
