@@ -11,6 +11,7 @@ from benchmarks import (
     commands,
     coordinator,
     curves,
+    gains,
     gpu,
     image_peers,
     images,
@@ -48,6 +49,7 @@ def main() -> None:
         "tune-or-train": lambda: tune_or_train.rows(
             arguments.sources, arguments.time, arguments.seeds
         ),
+        "gains": lambda: gains.rows(arguments.run, arguments.seeds),
         "curves": lambda: curves.record([one.path for one in given()], arguments.data),
         "workers": lambda: workers.rows(arguments.data),
         "crowd": workers.crowd,
@@ -73,12 +75,12 @@ def main() -> None:
     }
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(benchmarks)} (all)")
     parser.add_argument("--data", type=Path, help="MNIST's folder (else downloaded)")
-    parser.add_argument("--seeds", type=int, default=3, help="of each run in models and tables")
+    parser.add_argument("--seeds", type=int, default=3, help="of each run, where it is repeated")
     parser.add_argument(
         "--run",
         action="append",
         metavar="WORDS",
-        help="for models, tables or images, in place of their own",
+        help="for models, tables, images or gains, in place of their own",
     )
     parser.add_argument(
         "--table",

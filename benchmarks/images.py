@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from scipy.stats import spearmanr
 
+from benchmarks.gains import outcome
 from benchmarks.image_judge import COUNT, ImageJudge
 from benchmarks.timing import Row, run_python
 from mmd import RECIPES, Model, Trainer, TrainingSet
@@ -44,13 +45,15 @@ def studies(source: str, commands: Sequence[str] | None, keep: Path | None) -> I
             run_python("cli.py", "sample", run, "-n", COUNT, "-o", run / "samples.npy")
             distance = judge.distance(torch.from_numpy(np.load(run / "samples.npy")))
             untrained = judge.distance(without_mmd_training(run, dataset))
-            final = json.loads((run / "summary.json").read_text())["final"]
+            summary = json.loads((run / "summary.json").read_text())
+        final = summary["final"]
         yield {
             "command": f"`{command}`",
             "distance": f"{distance:.1f}",
             "with the MMD net untrained": f"{untrained:.1f}",
             "score": f"{final['test_log_likelihood']:.0f}",
             **{METRICS[key].label: f"{final[key]:.2f}" for key in SHOWN},
+            **outcome(summary),
             "seconds": f"{done.seconds:.0f}",
             "peak MB": f"{done.megabytes:,.0f}",
         }
