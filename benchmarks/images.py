@@ -1,6 +1,5 @@
 """Images by an independent judge: whole commands, and how well the objectives rank models."""
 
-import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ from scipy.stats import spearmanr
 
 from benchmarks.gains import outcome
 from benchmarks.image_judge import COUNT, ImageJudge
-from benchmarks.timing import Row, run_python
+from benchmarks.timing import Row, run_python, run_study
 from mmd import RECIPES, Model, Trainer, TrainingSet
 from mmd.families.convolutional.nets import ConvolutionalNets
 from mmd.families.registry import family_of
@@ -41,11 +40,10 @@ def studies(source: str, commands: Sequence[str] | None, keep: Path | None) -> I
     for index, command in enumerate(commands or [STUDY]):
         with tempfile.TemporaryDirectory() as scratch:
             run = Path(keep or scratch, f"images-{index}").resolve()
-            done = run_python("cli.py", *command.split(), Path(source).resolve(), "--out", run)
+            done, summary = run_study(*command.split(), Path(source).resolve(), keep=run)
             run_python("cli.py", "sample", run, "-n", COUNT, "-o", run / "samples.npy")
             distance = judge.distance(torch.from_numpy(np.load(run / "samples.npy")))
             untrained = judge.distance(without_mmd_training(run, dataset))
-            summary = json.loads((run / "summary.json").read_text())
         final = summary["final"]
         yield {
             "command": f"`{command}`",

@@ -1,12 +1,10 @@
 """Test scores of whole commands. Each figure is the median over seeds."""
 
-import json
 import statistics
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.timing import Row, run_python
+from benchmarks.timing import Row, run_study
 from mmd.data_spec import PIXELS
 from mmd.metrics.registry import metrics_for
 
@@ -25,12 +23,8 @@ def rows(
         where = ["--data", data.resolve()] if data and "mnist" in command else []
         results = []
         for seed in range(seeds):
-            with tempfile.TemporaryDirectory() as scratch:
-                folder = Path(keep or scratch, f"{index}-seed-{seed}").resolve()
-                done = run_python(
-                    "cli.py", *command.split(), *where, "--seed", seed, "--out", folder
-                )
-                summary = json.loads(Path(folder, "summary.json").read_text())
+            folder = keep and keep / f"{index}-seed-{seed}"
+            done, summary = run_study(*command.split(), *where, "--seed", seed, keep=folder)
             results.append(
                 summary["final"]
                 | {

@@ -1,12 +1,15 @@
 """Timing contenders in turns, and timing whole processes."""
 
+import json
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 ROUNDS = 3
@@ -49,6 +52,14 @@ def run_python(*arguments: object) -> Finished:
     return Finished(
         "\n".join(output), seconds, peak / (1e6 if sys.platform == "darwin" else 1e3 / 1.024)
     )
+
+
+def run_study(*words: object, keep: Path | None = None) -> tuple[Finished, dict[str, Any]]:
+    """Run a command of ours, and read its summary. The run is deleted, unless it is to be kept."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(keep or scratch).resolve()
+        done = run_python("cli.py", *words, "--out", folder)
+        return done, json.loads((folder / "summary.json").read_text())
 
 
 def _turn(work: Callable[[], object]) -> list[float]:

@@ -1,12 +1,10 @@
 """Whether `tune` beats `train` in the same time, by the objective's measure on the test set."""
 
-import json
 import statistics
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.timing import Row, run_python
+from benchmarks.timing import Row, run_study
 from studies.config.objectives import OBJECTIVES
 
 
@@ -32,11 +30,7 @@ def rows(sources: Sequence[str], budget: str, seeds: int) -> Iterator[Row]:
 
 
 def _run(command: str, source: list[str], budget: str, seed: int) -> tuple[float, int, bool]:
-    with tempfile.TemporaryDirectory() as run:
-        run_python(
-            "cli.py", command, *source, "--time-budget", budget, "--seed", seed, "--out", run
-        )
-        summary = json.loads(Path(run, "summary.json").read_text())
+    _, summary = run_study(command, *source, "--time-budget", budget, "--seed", seed)
     final = summary["final"] | {"log_likelihood": summary["final"]["test_log_likelihood"]}
     score = final[OBJECTIVES[summary["objective"]][0]]
     return score, sum(summary["trials"].values()), summary["verdict"]["sound"]
