@@ -15,6 +15,7 @@ from mmd.data_spec import PIXELS
 from mmd.metrics.neighbours import COPY_ROWS
 from mmd.metrics.parzen import best_width, log_density
 from mmd.metrics.registry import QUICK_ROWS
+from mmd.metrics.result import SAMPLES
 from mmd.metrics.scorer import WIDTH_ROWS, Scorer, ScoringContext, standard_error
 from mmd.metrics.texture import ImageFeatures
 from mmd.numerics.devices import least_seconds
@@ -41,10 +42,10 @@ class ImageScorer(Scorer):
         return ImageContext(self, samples, held_out, quick)
 
     def seconds_to_score(self, sample: Callable[[int], Tensor]) -> float:
-        """The texture score adds the features of a fixed number of samples."""
+        """The texture score adds the samples' features."""
         part = self.points[:TIMED_ROWS]
         features = least_seconds(part.device, lambda: self.features(part))
-        return super().seconds_to_score(sample) + features * QUICK_ROWS / len(part)
+        return super().seconds_to_score(sample) + features * SAMPLES / len(part)
 
 
 class ImageContext(ScoringContext):
@@ -65,9 +66,12 @@ class ImageContext(ScoringContext):
     def _logs(self) -> Tensor:
         features, validation = self.scorer.features, self.scorer.validation_features
         true = validation if self.held_out is None else features(thin(self.true, QUICK_ROWS))
-        parts = zip(features(self.made[:QUICK_ROWS]), true, validation, strict=True)
-        logs = [
-            log_density(rows, made, best_width(others[:WIDTH_ROWS], made))
-            for made, rows, others in parts
-        ]
-        return torch.stack(logs).sum(0)
+        parts = zip(features(self.made), true, validation, strict=True)
+        return torch.stack([_mean_log_density(*part) for part in parts]).sum(0)
+
+
+def _mean_log_density(made: Tensor, rows: Tensor, validation: Tensor) -> Tensor:
+    """Over sets of `QUICK_ROWS` samples. One set's luck is as large as a good search's gain."""
+    sets = made.split(QUICK_ROWS)[: max(1, len(made) // QUICK_ROWS)]
+    width = best_width(validation[:WIDTH_ROWS], sets[0])
+    return torch.stack([log_density(rows, one, width) for one in sets]).mean(0)

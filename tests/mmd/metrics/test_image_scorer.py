@@ -29,3 +29,17 @@ def test_fresh_images_win_the_texture_score_where_blur_wins_the_papers(textured,
     assert len(scorer.features(fresh.flatten(1))) == (5 if channels else 2)
     (estimate,) = scorer.estimate(fresh, [METRICS["texture_score"]])
     assert estimate == pytest.approx(scorer.score(fresh).measures()["texture_score"])
+
+
+def test_the_texture_score_is_the_mean_over_whole_sets_of_samples(textured, monkeypatch):
+    monkeypatch.setattr("mmd.metrics.image_scorer.QUICK_ROWS", 300)
+    train, validation, lucky, other = textured(1_200, ()).chunk(4)
+    scorer = ImageScorer(Transform(), train, train.flatten(1), validation)
+
+    def score(*sets):
+        return scorer.score(torch.cat(sets)).measures()["texture_score"]
+
+    one, both = score(lucky), score(lucky, other)
+    assert both != pytest.approx(one)
+    assert score(lucky, lucky, other[:299]) == pytest.approx(one)
+    assert score(lucky, lucky, other) == pytest.approx((one + 2 * both) / 3)
