@@ -52,6 +52,12 @@ def gain_sentences(view: RunView) -> list[str]:
         side = "beyond" if one["beyond_noise"] else "within"
         return f"gained {size(one['gain'])}, which is {side} the noise ({bare(one['noise'])})."
 
+    def why(one: Mapping[str, Any], usual: str) -> str:
+        """A lower score was preferred."""
+        if one["copies_less"]:
+            return "copies less"
+        return "is the better compromise" if record.settings.objective == "both" else usual
+
     if default := found["default"]:
         first = "first trial" if "sampler" in record.settings.own else "default"
         told.append(
@@ -62,12 +68,7 @@ def gain_sentences(view: RunView) -> list[str]:
         if search["trial"] == 0:
             told.append("The search found nothing better.")
         elif search["gain"] < 0:
-            reason = (
-                "is the better compromise"
-                if record.settings.objective == "both"
-                else "climbs faster"
-            )
-            reason = "copies less" if search["copies_less"] else reason
+            reason = why(search, "climbs faster")
             told.append(f"The search gave up {size(-search['gain'])} for a trial that {reason}.")
         else:
             told.append(f"The search {judged(search)}")
@@ -75,10 +76,7 @@ def gain_sentences(view: RunView) -> list[str]:
         paid = promotion["gain"] or kept.iterations > record.settings.budget.iterations
         outcome = judged(promotion) if paid else "gained nothing, so a trial's model is kept."
         if promotion["gain"] < 0:
-            near = measure.credit(kept.iterations) - measure.credit(
-                record.settings.budget.iterations
-            )
-            reason = "trained longer" if -promotion["gain"] <= near else "copies less"
+            reason = why(promotion, "trained longer")
             outcome = f"scored {size(-promotion['gain'])} lower, and is kept because it {reason}."
         told.append(f"The full run {outcome}")
     return told

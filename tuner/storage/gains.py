@@ -32,7 +32,12 @@ def gain(
         error = math.hypot(*(error_of(settings, attributes, one) for one in (before, after)))
     value = after[metric.key] - before[metric.key]
     noise = error * max(LEAST_ERRORS, math.sqrt(2 * math.log(tries)))
-    return {"gain": value, "noise": noise, "beyond_noise": value > noise}
+    return {
+        "gain": value,
+        "noise": noise,
+        "beyond_noise": value > noise,
+        "copies_less": copying(after) < copying(before),
+    }
 
 
 def error_of(settings: Settings, attributes: Measures, score: Measures) -> float:
@@ -47,9 +52,8 @@ def search_gain(
     leader = Ranking.of(trials).leader
     if settings.command != "tune" or leader is None or COPIES not in trials[0].user_attrs:
         return None
-    first, best = trials[0].user_attrs, leader.user_attrs
-    found = gain(settings, attributes, first, best, len(trials))
-    return found | {"trial": leader.number, "copies_less": copying(best) < copying(first)}
+    found = gain(settings, attributes, trials[0].user_attrs, leader.user_attrs, len(trials))
+    return found | {"trial": leader.number}
 
 
 def gains(

@@ -65,19 +65,21 @@ def test_importance_finds_the_one_parameter_that_matters(view, cause):
 
 
 @pytest.mark.parametrize(
-    ("gain", "kept", "words"),
+    ("gain", "kept", "nearness", "words"),
     [
-        (0.5, 100, "gained 0.5 nats, which is beyond the noise (0.1)."),
-        (0.1, 100, "gained 0.1 nats, which is within the noise (0.1)."),
-        (-3, 27, "gained nothing, so a trial's model is kept."),
+        (0.5, 100, 0, "gained 0.5 nats, which is beyond the noise (0.1)."),
+        (0.1, 100, 0, "gained 0.1 nats, which is within the noise (0.1)."),
+        (-3, 27, 0, "gained nothing, so a trial's model is kept."),
+        (-0.1, 100, 0, "scored 0.1 nats lower, and is kept because it trained longer."),
+        (-0.1, 100, -0.01, "scored 0.1 nats lower, and is kept because it copies less."),
     ],
 )
-def test_a_gain_is_judged_by_the_differences_on_the_same_rows(view, gain, kept, words):
+def test_a_gain_is_judged_by_the_differences_on_the_same_rows(view, gain, kept, nearness, words):
     """They have a standard error of 0.4 / sqrt(31), far below that of either score."""
     short = search_summary.stages(view.record)[0]
     blocks = [one + gain + 0.4 * (-1) ** index for index, one in enumerate(short["blocks"])]
     leg = {"iterations": 100, "log_likelihood": short["log_likelihood"] + gain, "blocks": blocks}
-    full_run = view.record.full_run | {"scores": [short | leg]}
+    full_run = view.record.full_run | {"scores": [short | leg | {"nearness": nearness}]}
     planted = replace(
         view,
         record=replace(view.record, attributes={"full_run": full_run}),
