@@ -113,6 +113,10 @@ class Costs:
         """The test score, the inspection and the report."""
         return (2.5 + BASELINE_SCORINGS * self.baselines) * self.scoring + 2
 
+    def available(self, seconds: float) -> float:
+        """What a time budget leaves for the search and the full run."""
+        return seconds - self.opening - self.closing
+
     def trial(self, iterations: int) -> float:
         """A trial that is not pruned. Its early scores together cost about half of its last."""
         return self.training(iterations) + 1.5 * self.scoring
@@ -142,7 +146,7 @@ def plan_search(
     if requested.seconds is None:
         return requested.over(defaults)
     budget = requested.over(Budget(trials=max(TIMED_TRIALS, ROUNDS * costs.workers)))
-    available = budget.seconds - costs.opening - costs.closing
+    available = costs.available(budget.seconds)
     share = SEARCH_SHARE * available
 
     iterations = budget.iterations

@@ -17,7 +17,7 @@ from tuner.search.pacing import has_settled
 from tuner.storage.checkpoints import of_full_run
 from tuner.storage.records import FULL_RUN, REASON, SETTLED
 from tuner.workers.messages import Task, TaskResult
-from tuner.workers.worker import Worker
+from tuner.workers.worker import SCORING
 
 TRAINING_PER_SCORE = 4  # Under a time budget, a leg takes at least this many times its scoring.
 WORTHWHILE_GROWTH = 1.2  # A shorter leg cannot make up for warming the learning rate again.
@@ -73,9 +73,6 @@ def _full_run(
 ) -> tuple[TaskResult, dict[str, Any]]:
     run.pool.demand = 1
     run.pool.keep_one()
-    if budget.timed and (threads := run.pool.threads) > run.pool.allocation.hosts[0].threads:
-        # With the other workers' cores, it needs to keep less time back for scoring.
-        run.costs = replace(run.costs, scoring=run.pool.ask(Worker.seconds_to_score, threads))
     run.checkpoints.keep_only("full", [task.name, *map(of_full_run, run.best.set_aside)])
     task = replace(task, forecast=True)
     at = _survived(run.do(task, STAGE))
@@ -91,6 +88,8 @@ def _full_run(
             log.info("The full run stopped early: %s", outcome.failure)
         else:
             at = outcome
+            # It may now have the other workers' cores, and need less time than was measured.
+            run.costs = replace(run.costs, scoring=at.seconds[SCORING])
             run.show(task.trial, at)
             run.offer(task.trial, at)
             if not first or (unscored and at.iterations > trial_end):

@@ -84,8 +84,7 @@ def search(run: Coordinator, *, begin: bool = True) -> FrozenTrial:
 def has_time(run: Coordinator, stretch: float = math.inf) -> bool:
     """Within the search's limit, and within so many times the share that the curves give it."""
     budget, costs = run.budget, run.costs
-    seconds = budget.seconds - costs.opening - costs.closing
-    searched = run.spent - costs.opening
+    seconds, searched = costs.available(budget.seconds), run.spent - costs.opening
     if searched > SEARCH_LIMIT * seconds:
         return False
     if not run.settings.paced or run.settled or searched <= stretch * LEAST_SEARCH * seconds:

@@ -88,18 +88,18 @@ class Worker:
         family_of(config.recipe).nets_type().prepare(self._data)
 
     def measure(self) -> Measurement:
-        probe, scoring = self._probe()
+        """On an untrained model of the first recipe."""
+        before = time.monotonic()
+        probe = Trainer(self._data, self._config.recipe, parts=self._config.parts)
+        model, preparation = probe.model, time.monotonic() - before  # A table's clusters and cuts.
+        calibration = preparation * model.coding.calibrates * model.nets.calibrated
         return Measurement(
-            scoring=scoring,
+            scoring=self._validator.scorer.seconds_to_score(model.sample) + calibration,
             forecast=probe.forecast(),
             device=self._device.type,
             hardware=device_name(self._device),
             arithmetic=self._arithmetic,
         )
-
-    def seconds_to_score(self, threads: int) -> float:
-        _use_threads(threads)
-        return self._probe()[1]
 
     def turn(
         self, commands: Mapping[str, TaskCommand], seconds: float, threads: int
@@ -146,14 +146,6 @@ class Worker:
         """The closing score, which is the only use of the test set."""
         _use_threads(threads)
         return self._validator.scorer.score(_tensor(samples).to(self._device), _tensor(test))
-
-    def _probe(self) -> tuple[Trainer, float]:
-        """An untrained model of the first recipe, and the seconds that scoring it would take."""
-        before = time.monotonic()
-        probe = Trainer(self._data, self._config.recipe, parts=self._config.parts)
-        model, preparation = probe.model, time.monotonic() - before  # A table's clusters and cuts.
-        calibration = preparation * model.coding.calibrates * model.nets.calibrated
-        return probe, self._validator.scorer.seconds_to_score(model.sample) + calibration
 
     def _advance(self, held: _Held) -> bool:
         """Do a small part of its task, and say whether that was the last."""
