@@ -79,7 +79,7 @@ class ConvolutionalFamily(ModelFamily):
         # On many rows, a trial ends long before the decoder has learned, and picks a hasty one.
         if recipe.sketch == "decoder" and data.rows < MANY_ROWS:
             longest = max(2, min(data.dimensions, LONGEST_CODE))
-            space["latent_size"] = Parameter(max(1, longest // 4), longest, log=False)
+            space["latent_size"] = Parameter(max(1, longest // 8), longest)
             space["decoder_rate"] = Parameter(1.5e-3, 8e-3)
         return space
 
