@@ -27,7 +27,7 @@ def normalised_gradient(
     samples: Tensor,
     data: Tensor,
     kernel: Kernel,
-    repulsion: float = 1.0,
+    repulsion: float | Tensor = 1.0,
     *,
     places: tuple[Tensor, Tensor] | None = None,
     groups: int | None = None,
@@ -46,7 +46,7 @@ def normalised_gradient(
     push = samples - _weighted_means(here, here, samples, kernel, groups, rounds)
     longest = LONGEST_PUSH * squared_norms(pull).sqrt_().mean(-1, keepdim=True)
     shares = (longest / squared_norms(push).sqrt_()).nan_to_num_(1).clamp_max_(1)
-    return pull.addcmul_(push, shares[..., None], value=-repulsion)
+    return pull.addcmul_(push, shares.mul_(repulsion)[..., None], value=-1)
 
 
 def _weighted_means(

@@ -65,7 +65,7 @@ def _load_mnist(folder: Path | None, label: str = "") -> Dataset:
 
 PRESETS = {
     "digits": Preset(
-        load=_load_digits, budget=Budget(trials=20, iterations=30, final_iterations=360)
+        load=_load_digits, budget=Budget(trials=16, iterations=81, final_iterations=600)
     ),
     "mnist": Preset(load=_load_mnist, budget=Budget()),
     # The paper's settings for the Toronto Face Dataset, which is not public.

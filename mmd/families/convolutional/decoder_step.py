@@ -23,7 +23,9 @@ BANDWIDTH = 0.15  # Where two of a cluster's images are about 1 apart.
 WIDER, NARROWING = 4.0, 100
 # In a step. With far fewer sketches than that, they would spread too widely.
 CLUSTERS, SKETCHES, IMAGES = 8, 32, 64
-REPULSION = 0.97  # At 1, they go on spreading as long as the decoder learns.
+# At a repulsion of 1, they go on spreading as long as the decoder learns. So it falls towards the
+# least, and is halfway there once each cluster has had so many visits.
+LEAST_REPULSION, VISITS = 0.8, 250
 FEWEST_MEMBERS = 8  # The sketches of a smaller cluster would be drawn to single images.
 LEAST_DISTANCE = 0.003  # Of the data's median, for quarters that are blank throughout a cluster.
 WEIGHT_DECAY = 0.05
@@ -45,14 +47,16 @@ class DecoderStep(Learner):
         super().__init__(decoder, data, seed, learning_rate=rate, weight_decay=WEIGHT_DECAY)
         self._decoder, self._clusters, self._kernel = decoder, clusters, kernel
         self._rows, self._sizes = members.argsort(stable=True), members.bincount()
-        self._widening = torch.ones((), device=data.device)
+        self._widening, self._repulsion = (torch.ones((), device=data.device) for _ in range(2))
         self._firsts = self._sizes.cumsum(0) - self._sizes
         self._choices = members[self._sizes[members] >= self._sizes.max().clamp_max(FEWEST_MEMBERS)]
+        self._halfway = VISITS * len(self._choices.unique()) / CLUSTERS
         self._columns = as_planes(torch.arange(len(data.mean), device=data.device), data.shape)[0]
 
     def prepare(self, step: int) -> None:
         self.draw(Stream.AUTOENCODER, step)
         self._widening.fill_(1 + WIDER / (1 + step / NARROWING))
+        self._repulsion.fill_(LEAST_REPULSION + (1 - LEAST_REPULSION) / (1 + step / self._halfway))
 
     def draws(self) -> tuple[Tensor, ...]:
         """Codes, and the rows of their clusters, and each quarter's columns."""
@@ -84,7 +88,7 @@ class DecoderStep(Learner):
         distances = (distances + LEAST_DISTANCE * data.median) * self._widening
         # Sinkhorn's scaling would tie sketches to images that are not their nearest, and blur them.
         moves = normalised_gradient(
-            made / distances, true / distances, self._kernel, REPULSION, rounds=0
+            made / distances, true / distances, self._kernel, self._repulsion, rounds=0
         )
         moves *= distances / (len(codes) * data.median)
         moves = moves.unflatten(0, (CLUSTERS, 4)).transpose(1, 2).reshape(len(codes), -1)

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from sklearn.datasets import load_digits
 
 from mmd import RECIPES, Trainer, TrainingSet
 from mmd.data_spec import PIXELS, DataSpec
@@ -44,6 +45,16 @@ def test_kernels_teach_the_decoder_to_draw_bars_where_the_axes_draw_smears():
     after = trainer.model.sample(500)
     assert grey(after) < grey(before) / 3
     assert after.var(0).sum() / images.var(0).sum() == pytest.approx(1, abs=0.2)
+
+
+def test_a_long_trained_decoder_keeps_the_variance_of_few_images():
+    images = torch.from_numpy(load_digits().images[:400]).float() / 16
+    trainer = Trainer(
+        TrainingSet(images), replace(SMALL, latent_size=20, decoder_width=64, clusters=10)
+    )
+    list(trainer.stage.learners["decoder"].leg(600))
+    ratio = trainer.model.sample(4_000).var(0).sum() / images.var(0).sum()
+    assert ratio == pytest.approx(0.99, abs=0.025)
 
 
 @pytest.mark.parametrize("shape", [(7, 10), (9, 6, 3), (3, 9, 6), (1, 8, 8), (30, 17, 1)])
