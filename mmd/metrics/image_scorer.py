@@ -23,6 +23,7 @@ from mmd.numerics.distances import thin
 from mmd.transforms.base import Transform
 
 TIMED_ROWS = 50
+MOST_VALUES = 2**25  # Of the samples that are scored, though one set always is.
 
 
 class ImageScorer(Scorer):
@@ -36,16 +37,17 @@ class ImageScorer(Scorer):
     ) -> None:
         super().__init__(coding, train, points, validation, PIXELS)
         self.features = ImageFeatures(points, validation.shape[1:], joint_window)
+        self.texture_samples = min(SAMPLES, max(QUICK_ROWS, MOST_VALUES // points[0].numel()))
         self.validation_features = self.features(thin(self.validation_points, QUICK_ROWS))
 
     def context(self, samples: Tensor, held_out: Tensor | None, quick: bool) -> "ImageContext":
         return ImageContext(self, samples, held_out, quick)
 
     def seconds_to_score(self, sample: Callable[[int], Tensor]) -> float:
-        """The texture score adds the samples' features."""
+        """The texture score adds the features of its samples."""
         part = self.points[:TIMED_ROWS]
         features = least_seconds(part.device, lambda: self.features(part))
-        return super().seconds_to_score(sample) + features * SAMPLES / len(part)
+        return super().seconds_to_score(sample) + features * self.texture_samples / len(part)
 
 
 class ImageContext(ScoringContext):
@@ -66,7 +68,8 @@ class ImageContext(ScoringContext):
     def _logs(self) -> Tensor:
         features, validation = self.scorer.features, self.scorer.validation_features
         true = validation if self.held_out is None else features(thin(self.true, QUICK_ROWS))
-        parts = zip(features(self.made), true, validation, strict=True)
+        made = features(self.made[: self.scorer.texture_samples])
+        parts = zip(made, true, validation, strict=True)
         return torch.stack([_mean_log_density(*part) for part in parts]).sum(0)
 
 

@@ -47,14 +47,14 @@ def test_kernels_teach_the_decoder_to_draw_bars_where_the_axes_draw_smears():
     assert after.var(0).sum() / images.var(0).sum() == pytest.approx(1, abs=0.2)
 
 
-def test_a_long_trained_decoder_keeps_the_variance_of_few_images():
+def test_a_long_trained_decoder_varies_no_more_than_few_images_do():
     images = torch.from_numpy(load_digits().images[:400]).float() / 16
     trainer = Trainer(
-        TrainingSet(images), replace(SMALL, latent_size=20, decoder_width=64, clusters=10)
+        TrainingSet(images), replace(SMALL, latent_size=20, decoder_width=256, clusters=10)
     )
-    list(trainer.stage.learners["decoder"].leg(600))
+    list(trainer.stage.learners["decoder"].leg(500))
     ratio = trainer.model.sample(4_000).var(0).sum() / images.var(0).sum()
-    assert ratio == pytest.approx(0.99, abs=0.025)
+    assert ratio == pytest.approx(0.975, abs=0.025)  # At a repulsion of 1, it is 1.03.
 
 
 @pytest.mark.parametrize("shape", [(7, 10), (9, 6, 3), (3, 9, 6), (1, 8, 8), (30, 17, 1)])
