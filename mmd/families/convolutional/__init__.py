@@ -20,6 +20,7 @@ LARGE = 8_000  # Values in an image, past which the net has a further level and 
 CLUSTER_ROWS = 40
 LONGEST_CODE = 96  # That is searched for a decoder.
 MANY_ROWS, WIDE_DECODER = 20_000, 384
+LONG_TRAINED_SPREAD = 0.95  # On so many rows, a decoder comes to draw a little too widely.
 RESTRAINTS = {"decoder": 2.0, "linear": 0.4}  # A decoder's sketch leaves little to add.
 # Below this share of black or white pixels, images are photos. A decoder's sketch of one is no
 # better than the axes', so all the time goes to the detail.
@@ -84,13 +85,14 @@ class ConvolutionalFamily(ModelFamily):
 
     def start(self, recipe: Recipe, data: DataSpec, objective: str) -> Recipe:
         clusters = max(1, min(recipe.clusters, data.rows // CLUSTER_ROWS))
-        if data.at_bounds < DRAWN and isinstance(recipe, ConvolutionalRecipe):
+        if (photos := data.at_bounds < DRAWN) and isinstance(recipe, ConvolutionalRecipe):
             restraint = RESTRAINTS["linear"]
             recipe = replace(recipe, sketch="linear", latent_size=LINEAR_SIZE, restraint=restraint)
         size = min(recipe.latent_size // (2 if data.rows < FEW_ROWS else 1), data.dimensions)
         recipe = replace(recipe, clusters=clusters, latent_size=size)
         if data.rows >= MANY_ROWS:
-            recipe = replace(recipe, decoder_width=WIDE_DECODER)
+            spread = 1.0 if photos else LONG_TRAINED_SPREAD
+            recipe = replace(recipe, decoder_width=WIDE_DECODER, spread=spread)
         large = data.dimensions > LARGE
         return replace(recipe, widths=(24, 48, 64), batch_size=8) if large else recipe
 

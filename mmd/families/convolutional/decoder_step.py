@@ -6,6 +6,7 @@ the kernel is applied within clusters, and to a quarter of the image at a time.
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,9 +24,9 @@ BANDWIDTH = 0.15  # Where two of a cluster's images are about 1 apart.
 WIDER, NARROWING = 4.0, 100
 # In a step. With far fewer sketches than that, they would spread too widely.
 CLUSTERS, SKETCHES, IMAGES = 8, 32, 64
-# At a repulsion of 1, they go on spreading as long as the decoder learns. So it falls towards the
-# least, and is halfway there once each cluster has had so many visits.
-LEAST_REPULSION, VISITS = 0.8, 250
+# At a repulsion of 1, they go on spreading as long as the decoder learns. Once it knows each
+# cluster well, they do so even a little below that. So the repulsion falls with a cluster's visits.
+VISITS, REPULSIONS = (125, 400), (0.97, 0.85)
 FEWEST_MEMBERS = 8  # The sketches of a smaller cluster would be drawn to single images.
 LEAST_DISTANCE = 0.003  # Of the data's median, for quarters that are blank throughout a cluster.
 WEIGHT_DECAY = 0.05
@@ -50,13 +51,13 @@ class DecoderStep(Learner):
         self._widening, self._repulsion = (torch.ones((), device=data.device) for _ in range(2))
         self._firsts = self._sizes.cumsum(0) - self._sizes
         self._choices = members[self._sizes[members] >= self._sizes.max().clamp_max(FEWEST_MEMBERS)]
-        self._halfway = VISITS * len(self._choices.unique()) / CLUSTERS
+        self._visits_a_step = CLUSTERS / len(self._choices.unique())
         self._columns = as_planes(torch.arange(len(data.mean), device=data.device), data.shape)[0]
 
     def prepare(self, step: int) -> None:
         self.draw(Stream.AUTOENCODER, step)
         self._widening.fill_(1 + WIDER / (1 + step / NARROWING))
-        self._repulsion.fill_(LEAST_REPULSION + (1 - LEAST_REPULSION) / (1 + step / self._halfway))
+        self._repulsion.fill_(np.interp(step * self._visits_a_step, VISITS, REPULSIONS))
 
     def draws(self) -> tuple[Tensor, ...]:
         """Codes, and the rows of their clusters, and each quarter's columns."""

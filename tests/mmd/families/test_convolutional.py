@@ -54,7 +54,7 @@ def test_a_long_trained_decoder_varies_no_more_than_few_images_do():
     )
     list(trainer.stage.learners["decoder"].leg(500))
     ratio = trainer.model.sample(4_000).var(0).sum() / images.var(0).sum()
-    assert ratio == pytest.approx(0.975, abs=0.025)  # At a repulsion of 1, it is 1.03.
+    assert ratio == pytest.approx(0.97, abs=0.025)
 
 
 @pytest.mark.parametrize("shape", [(7, 10), (9, 6, 3), (3, 9, 6), (1, 8, 8), (30, 17, 1)])
