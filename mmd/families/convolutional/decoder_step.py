@@ -26,7 +26,7 @@ WIDER, NARROWING = 4.0, 100
 CLUSTERS, SKETCHES, IMAGES = 8, 32, 64
 # At a repulsion of 1, they go on spreading as long as the decoder learns. Once it knows each
 # cluster well, they do so even a little below that. So the repulsion falls with a cluster's visits.
-VISITS, REPULSIONS = (125, 400), (0.97, 0.85)
+VISITS, REPULSIONS = (125, 300), (0.97, 0.85)
 FEWEST_MEMBERS = 8  # The sketches of a smaller cluster would be drawn to single images.
 LEAST_DISTANCE = 0.003  # Of the data's median, for quarters that are blank throughout a cluster.
 WEIGHT_DECAY = 0.05
