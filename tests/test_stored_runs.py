@@ -45,7 +45,10 @@ def test_format_1_opens_and_gives_the_same_samples(command, root, tmp_path):
         ("format-6-images", "small.npy", 3),
     ],
 )
-def test_study_opens_gives_the_same_samples_and_goes_on(command, root, tmp_path, name, data, seed):
+def test_study_opens_gives_the_same_samples_and_goes_on(
+    command, root, tmp_path, monkeypatch, name, data, seed
+):
+    monkeypatch.setattr("mmd.metrics.image_scorer.MOST_VALUES", 0)  # Stored scores are of one set.
     run = shutil.copytree(root / "tests/stored" / name, tmp_path / "run")
     (expected,) = run.glob("expected.*")
     made = tmp_path / expected.name

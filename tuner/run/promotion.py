@@ -21,7 +21,7 @@ from tuner.workers.worker import SCORING
 
 TRAINING_PER_SCORE = 4  # Under a time budget, a leg takes at least this many times its scoring.
 WORTHWHILE_GROWTH = 1.2  # A shorter leg cannot make up for warming the learning rate again.
-OVERREACH = 1.3  # The last timed leg asks for too much, so that the clock sets its schedule.
+OVERREACH = 1.6  # The last timed leg asks for too much, so that the clock sets its schedule.
 STAGE = "full run"
 
 
