@@ -19,7 +19,7 @@ import torch
 from PIL import Image
 
 import cli
-from mmd import model
+from mmd import model, trainer
 from mmd.families.code import autoencoder
 from mmd.families.convolutional import decoder_step, step
 from studies.modalities import sample_set
@@ -50,7 +50,8 @@ def pytest_configure():
     inspector.SAMPLES, sample_set.AUDITED_ROWS = 2_000, 1_500  # Of the baselines and the checks.
     step.PATCHES = 128  # Tiny images have few patches, and the kernel takes their number squared.
     decoder_step.CLUSTERS, autoencoder.DECODER_BATCH = 3, 96  # Tiny data needs no large batches.
-    model.CALIBRATION_ELEMENTS = 0  # So would fitting a table's cuts to more than the fewest rows.
+    trainer.PROBE_STEPS = 4  # A rough forecast will do, and each run makes two.
+    model.CALIBRATION_ELEMENTS = 0  # A table's cuts are fitted to the fewest rows.
 
 
 @pytest.fixture(autouse=True)
