@@ -65,7 +65,7 @@ def _load_mnist(folder: Path | None, label: str = "") -> Dataset:
 
 PRESETS = {
     "digits": Preset(
-        load=_load_digits, budget=Budget(trials=12, iterations=81, final_iterations=500)
+        load=_load_digits, budget=Budget(trials=8, iterations=81, final_iterations=500)
     ),
     "mnist": Preset(load=_load_mnist, budget=Budget()),
     # The paper's settings for the Toronto Face Dataset, which is not public.
