@@ -158,6 +158,10 @@ def plan_search(
             fewest = 2 * costs.workers
             fitting = largest(lambda n: costs.search(fewest, n) <= least, useful)
             iterations = max(iterations, fitting)
+            if iterations < useful and costs.trial(iterations) > 2 * costs.training(iterations):
+                # Trials would be mostly scoring, so the default gets all the time and all cores.
+                first_leg = largest(lambda n: costs.training(n) <= LEAST_SEARCH * available, useful)
+                iterations, requested = max(iterations, first_leg), replace(requested, trials=1)
         iterations = max(iterations, min(FEWEST_ITERATIONS, budget.iterations))
     most = max(MAX_TIMED_TRIALS, budget.trials)
     trials = requested.trials or max(

@@ -5,7 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import optuna
@@ -38,6 +38,7 @@ from tuner.storage.records import (
     TASK_SECONDS,
 )
 from tuner.workers.messages import Task, TaskResult
+from tuner.workers.worker import SCORING
 
 PROGRESS_SECONDS = 0.2
 RECORD_SECONDS = 2.0
@@ -219,6 +220,8 @@ class Coordinator:
             trial=trial, iterations=outcome.iterations, verdict=outcome.verdict
         )
         self.best.offer(outcome.model, origin, self.ranking)
+        # The latest time is the best guide, since the last tasks get the idle workers' cores.
+        self.costs = replace(self.costs, scoring=outcome.seconds[SCORING])
 
     def report(self, trial: optuna.Trial, iteration: int, values: Values) -> None:
         if len(values) == 1:

@@ -65,7 +65,9 @@ def announce(run: Coordinator) -> None:
         available += costs.training(budget.iterations) if tuning else -run.spent
         reach = largest(lambda n: costs.training(n) <= available, budget.final_iterations)
         full_run = f"about {float(f'{reach:.2g}'):,.0f} iterations, or as many as the time allows"
-    if tuning:
+    if settings.paced and budget.trials == 1:
+        log.info("Plan: the defaults, for %s. A search would need more time to pay.", full_run)
+    elif tuning:
         most = "up to " * settings.paced
         plan = f"{most}{budget.trials:,} trials of {budget.iterations:,} iterations"
         log.info("Plan: %s, then the best goes on to %s.", plan, full_run)

@@ -17,7 +17,6 @@ from tuner.search.pacing import has_settled
 from tuner.storage.checkpoints import of_full_run
 from tuner.storage.records import FULL_RUN, REASON, SETTLED
 from tuner.workers.messages import Task, TaskResult
-from tuner.workers.worker import SCORING
 
 TRAINING_PER_SCORE = 4  # Under a time budget, a leg takes at least this many times its scoring.
 WORTHWHILE_GROWTH = 1.2  # A shorter leg cannot make up for warming the learning rate again.
@@ -88,8 +87,6 @@ def _full_run(
             log.info("The full run stopped early: %s", outcome.failure)
         else:
             at = outcome
-            # It may now have the other workers' cores, and need less time than was measured.
-            run.costs = replace(run.costs, scoring=at.seconds[SCORING])
             run.show(task.trial, at)
             run.offer(task.trial, at)
             if not first or (unscored and at.iterations > trial_end):

@@ -35,7 +35,7 @@ def test_default_gives_way_to_a_named_count():
         plan(iterations=100, final_iterations=50)
 
 
-@given(st.integers(60, 10**6))
+@given(st.integers(90, 10**6))
 def test_timed_search_is_planned_within_three_quarters_of_the_time(seconds):
     budget = plan(seconds=seconds)
     assert 0.2 * seconds < COSTS.search(budget.trials, budget.iterations) <= 0.75 * seconds or (
@@ -45,12 +45,24 @@ def test_timed_search_is_planned_within_three_quarters_of_the_time(seconds):
 
 
 def test_under_a_tight_budget_more_workers_buy_more_trials_and_not_longer_ones():
+    quick = replace(COSTS, training=lambda iterations: 0.02 * iterations, scoring=1.0)
     alone, pair = (
-        plan_search(BudgetRequest(seconds=60), Budget(), replace(COSTS, workers=n, gain=n))
+        plan_search(BudgetRequest(seconds=60), Budget(), replace(quick, workers=n, gain=n))
         for n in (1, 2)
     )
     assert pair.iterations == alone.iterations < 450
     assert pair.trials > alone.trials
+
+
+def test_no_search_is_planned_whose_trials_would_be_mostly_scoring():
+    slow = replace(COSTS, training=lambda iterations: 0.05 * iterations, scoring=5.0)
+    brief, named, longer = (
+        plan_search(BudgetRequest(**requested), Budget(), slow)
+        for requested in ({"seconds": 90}, {"seconds": 90, "trials": 3}, {"seconds": 180})
+    )
+    assert (brief.trials, named.trials) == (1, 3)
+    assert slow.training(brief.iterations) == pytest.approx(slow.available(90) / 5, abs=0.1)
+    assert longer.trials > 4
 
 
 def test_named_counts_survive_a_time_budget():
