@@ -48,6 +48,7 @@ def pytest_configure():
     # Validation scores would take half of the tests' time. Test scores keep all their samples.
     validation.SAMPLES = 2_000
     inspector.SAMPLES, sample_set.AUDITED_ROWS = 2_000, 1_500  # Of the baselines and the checks.
+    inspector.WITNESS_ROWS = 400
     step.PATCHES = 128  # Tiny images have few patches, and the kernel takes their number squared.
     decoder_step.CLUSTERS, autoencoder.DECODER_BATCH = 3, 96  # Tiny data needs no large batches.
     trainer.PROBE_STEPS = 4  # A rough forecast will do, and each run makes two.

@@ -65,10 +65,11 @@ def test_study_opens_gives_the_same_samples_and_goes_on(
     )
     if "texture_score" in before["final"]:
         assert score["texture_score"] == pytest.approx(before["final"]["texture_score"], rel=0.02)
-    done = command("tune", "--data", run / data, "--out", run, "--final-iterations", 80)
+    reached = before["final"]["iterations"]
+    done = command("tune", "--data", run / data, "--out", run, "--final-iterations", reached + 5)
     assert (done.status, "damaged" in done.err) == (0, False)
     legs = json.loads(command("status", run, "--json").out)["full_run"]["scores"]
-    assert [leg["iterations"] for leg in legs] == [before["final"]["iterations"], 80]
+    assert [leg["iterations"] for leg in legs] == [reached, reached + 5]
 
 
 def test_search_goes_on_in_ranges_that_its_family_no_longer_has(
