@@ -21,6 +21,11 @@ MOMENTS = [
     *[("commit", 60), ("trial-", 4), ("model.", 1), ("commit", 60), ("commit", 60)],
     *[("full-", 2), ("full-", 3), ("summary.", 1), ("report.", 1)],
 ]
+STUDY = """
+source = "digits"
+objective = "kde"
+parameters = { decoder_width = 32, batch_size = 64 }
+"""
 KILLER = """
 import os, pathlib, threading, sqlalchemy
 left = [{count}]
@@ -51,8 +56,9 @@ def test_killed_study_ends_like_an_unbroken_one(
 ):
     def tune(out, **options):
         budget = ["--trials", 8, "--iterations", 27, "--final-iterations", 120]
-        return spawn("tune", "--out", out, "--workers", 1, "--objective", "kde", *budget, **options)
+        return spawn("tune", study, "--out", out, "--workers", 1, *budget, **options)
 
+    (study := tmp_path / "small.toml").write_text(STUDY)
     whole = tmp_path / "whole"
     assert tune(whole).wait() == 0
     unbroken = Record.read(RunFolder(whole))
