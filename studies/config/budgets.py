@@ -149,7 +149,7 @@ def plan_search(
     available = costs.available(budget.seconds)
     share = SEARCH_SHARE * available
 
-    iterations = budget.iterations
+    trials, iterations = requested.trials, budget.iterations
     if requested.iterations is None:
         iterations = largest(lambda n: costs.search(budget.trials, n) <= share, iterations)
         if requested.trials is None:
@@ -161,10 +161,10 @@ def plan_search(
             if iterations < useful and costs.trial(iterations) > 2 * costs.training(iterations):
                 # Trials would be mostly scoring, so the default gets all the time and all cores.
                 first_leg = largest(lambda n: costs.training(n) <= LEAST_SEARCH * available, useful)
-                iterations, requested = max(iterations, first_leg), replace(requested, trials=1)
+                trials, iterations = 1, max(iterations, first_leg)
         iterations = max(iterations, min(FEWEST_ITERATIONS, budget.iterations))
     most = max(MAX_TIMED_TRIALS, budget.trials)
-    trials = requested.trials or max(
+    trials = trials or max(
         1, largest(lambda n: costs.search(n, iterations) <= SEARCH_LIMIT * available, most)
     )
     due = 1 if flexible or requested.trials is None else trials

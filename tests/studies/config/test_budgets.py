@@ -44,6 +44,14 @@ def test_timed_search_is_planned_within_three_quarters_of_the_time(seconds):
     assert budget.iterations <= 50_000
 
 
+def test_a_brief_budget_plans_one_trial_or_a_search_within_the_same_bounds():
+    for seconds in range(60, 90):
+        budget = plan(seconds=seconds)
+        searching = COSTS.search(budget.trials, budget.iterations)
+        assert searching <= 0.75 * seconds
+        assert budget.trials == 1 or searching > 0.2 * seconds
+
+
 def test_under_a_tight_budget_more_workers_buy_more_trials_and_not_longer_ones():
     quick = replace(COSTS, training=lambda iterations: 0.02 * iterations, scoring=1.0)
     alone, pair = (
